@@ -1,0 +1,33 @@
+"""Trainers in plain PyTorch, and the interface through which a search runs them."""
+
+from trainables.protocol import (
+    CanExport,
+    CanRescore,
+    CanSample,
+    CanTest,
+    Diverged,
+    HasPictures,
+    Measurement,
+    Objective,
+    Operational,
+    PathSetting,
+    SettingError,
+    Trainer,
+    TrainerConfig,
+)
+
+__all__ = [
+    "CanExport",
+    "CanRescore",
+    "CanSample",
+    "CanTest",
+    "Diverged",
+    "HasPictures",
+    "Measurement",
+    "Objective",
+    "Operational",
+    "PathSetting",
+    "SettingError",
+    "Trainer",
+    "TrainerConfig",
+]

@@ -1,0 +1,153 @@
+"""What a search needs from a trainer. Importing this module does not import torch."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Protocol, get_args, get_origin, runtime_checkable
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+    from torch import Tensor, nn
+
+
+class Diverged(Exception):
+    """Training cannot go on with these settings. The message is the trial's reason."""
+
+
+class SettingError(ValueError):
+    """A setting cannot work, for example because the data that it names is missing."""
+
+    def __init__(self, key: str, cause: str) -> None:
+        super().__init__(key, cause)
+        self.key = key
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return f"{self.key}: {self.cause}"
+
+
+@dataclass(frozen=True)
+class Objective:
+    """The metric that a search optimises. Values of different protocols are never ranked together."""
+
+    name: str
+    mode: Literal["min", "max"]
+    protocol: str | None = None
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """`Annotated` mark: the setting changes how the objective is measured, so it cannot be searched."""
+
+
+@dataclass(frozen=True)
+class Operational:
+    """`Annotated` mark: the setting never changes a result, so it may differ when a search continues."""
+
+
+@dataclass(frozen=True)
+class PathSetting:
+    """`Annotated` mark: a text setting holds a path, unless it is one of `names`. A `Path` field needs no mark."""
+
+    names: tuple[str, ...] = ()
+
+
+def choices(annotation: Any) -> list[Any]:
+    """The values of every `Literal` in a type."""
+    if get_origin(annotation) is Literal:
+        return list(get_args(annotation))
+    return [choice for member in get_args(annotation) for choice in choices(member)]
+
+
+class Settings(BaseModel):
+    """A frozen model that refuses unknown keys and reads the names of choices in any letter case."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _spell_choice(cls, value: Any, info: ValidationInfo) -> Any:
+        if not isinstance(value, str) or info.field_name is None:
+            return value
+        field = cls.model_fields[info.field_name]
+        names = [name for name in choices(field.annotation) if isinstance(name, str)]
+        names += [name for mark in field.metadata if isinstance(mark, PathSetting) for name in mark.names]
+        if value in names:
+            return value
+        return next((name for name in names if name.casefold() == value.casefold()), value)
+
+
+class TrainerConfig(Settings):
+    """A trainer's settings. The search fills in `steps` and `seed`."""
+
+    steps: int = Field(default=1000, ge=1, description="Length of the whole run, which schedules scale with.")
+    seed: int = Field(default=0, ge=0, description="Fixes initialisation, batches and the evaluation noise.")
+
+    @property
+    @abstractmethod
+    def objective(self) -> Objective:
+        """What to optimise. Read only after `prepare`, so the protocol may describe the data."""
+
+    def prepare(self) -> None:
+        """Download, check and cache, before any trial. Safe to repeat; raises `SettingError`."""
+
+    @abstractmethod
+    def build(self, device: str) -> Trainer:
+        """A new trainer at step 0, on "cpu" or "cuda"."""
+
+    def hopeless(self, metrics: Mapping[str, float]) -> str | None:
+        """Why a trial with this evaluation is not worth continuing, if so. Asked only where ASHA could stop it."""
+        return None
+
+
+class Trainer(Protocol):
+    def train(self, steps: int) -> dict[str, float]:
+        """Take `steps` more steps and return the mean losses. Raises `Diverged`."""
+
+    def evaluate(self) -> dict[str, float]:
+        """Metrics that include the objective. Leaves training untouched."""
+
+    def save(self, directory: Path) -> None:
+        """Write everything needed to continue into an existing, empty folder."""
+
+    def load(self, directory: Path) -> None:
+        """Continue from what `save` wrote."""
+
+
+@runtime_checkable
+class HasPictures(Protocol):
+    def pictures(self) -> dict[str, NDArray[np.uint8]]:
+        """Named (H, W, 1 or 3) pictures, taken after each evaluation. Leaves training untouched.
+
+        The report follows the first one over time, and shows one named "real" beside it.
+        """
+
+
+@runtime_checkable
+class CanSample(Protocol):
+    def sample(self, count: int, seed: int) -> Iterator[NDArray[np.uint8]]:
+        """`count` images in (N, H, W, 1 or 3) batches, from the distribution that `evaluate` scores."""
+
+
+@runtime_checkable
+class CanExport(Protocol):
+    def export(self) -> tuple[nn.Module, Tensor]:
+        """A module to hand over, which `torch.export` can trace, and an input batch of at least 2; on the CPU."""
+
+
+@runtime_checkable
+class CanRescore(Protocol):
+    def rescore(self, seed: int) -> dict[str, float]:
+        """As `evaluate`, on noise drawn from `seed` that no evaluation has used."""
+
+
+@runtime_checkable
+class CanTest(Protocol):
+    def test(self) -> dict[str, float]:
+        """Metrics on held-out data. A search asks its winner, once, and never chooses by them."""
