@@ -1,0 +1,67 @@
+"""Files that are made once and shared by every trial on a machine."""
+
+import os
+import shutil
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from trainables.protocol import SettingError
+
+STALL_SECONDS = 30
+
+
+def cache_root() -> Path:
+    return Path(os.environ.get("TUNER_CACHE") or user_cache_path("gan-tuner")).expanduser().absolute()
+
+
+def cached(name: str, version: str, fill: Callable[[Path], None]) -> Path:
+    """The folder that `fill` wrote for this version of `name`. It is whole or absent, and replaces other versions."""
+    home = cache_root() / name
+    entry = home / version
+    if entry.is_dir():
+        return entry
+    try:
+        home.mkdir(parents=True, exist_ok=True)
+        with FileLock(home / "lock"):
+            if not entry.is_dir():
+                _replace(entry, fill)
+    except OSError as error:
+        raise SettingError("data", f"cannot write the cache in {home}: {error}. TUNER_CACHE moves it.") from error
+    return entry
+
+
+def _replace(entry: Path, fill: Callable[[Path], None]) -> None:
+    draft = entry.with_name("draft")
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir()
+    try:
+        fill(draft)
+        for file in draft.iterdir():
+            with file.open("rb+") as written:
+                os.fsync(written.fileno())
+        draft.rename(entry)
+    finally:
+        for other in entry.parent.iterdir():
+            if other.is_dir() and other != entry:
+                shutil.rmtree(other, ignore_errors=True)
+
+
+@contextmanager
+def downloading(key: str, what: str, way_out: str) -> Iterator[None]:
+    """Gives up on a stalled connection, and reports any failure against the setting `key`."""
+    previous = socket.getdefaulttimeout()
+    socket.setdefaulttimeout(STALL_SECONDS)
+    try:
+        yield
+    except SettingError:
+        raise
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+        raise SettingError(key, f"cannot get {what}: {cause}. {way_out}") from error
+    finally:
+        socket.setdefaulttimeout(previous)

@@ -1,0 +1,91 @@
+"""The real side of every comparison, computed once, and the scores of generated images against it."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from trainables.cache import cached
+from trainables.data.images import Images
+from trainables.metrics.features import Features
+from trainables.metrics.fid import Gaussian, fit_gaussian, frechet_distance
+from trainables.metrics.precision_recall import precision_recall, radii
+from trainables.protocol import SettingError
+
+FORMAT = 1
+MANIFOLD_POINTS = 5000  # precision and recall take time in the square of this
+_LARGEST_FACTOR = 2**27  # numbers in one covariance factor: 1 GB
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    gaussian: Gaussian
+    points: Tensor
+    radii: Tensor
+
+
+def load_reference(images: Images, count: int, features: Features) -> Reference:
+    """Statistics of `count` of the images: the same ones for every seed, and from the whole of a sorted dataset."""
+
+    def fill(entry: Path) -> None:
+        chosen = np.random.default_rng(0).permutation(len(images))[:count]
+        batches = (images.pixels[chosen[start : start + 250]] for start in range(0, len(chosen), 250))
+        gaussian, points = summarise(features.stream(batches))
+        reach = radii(points.to(features.device)).cpu()
+        np.savez(entry / "real.npz", mean=gaussian.mean, factor=gaussian.factor, points=points, radii=reach)
+
+    key = hashlib.sha256(f"{images.digest} {min(count, len(images))} {features.name}".encode()).hexdigest()[:16]
+    return _read(cached(f"statistics/{key}", str(FORMAT), fill))
+
+
+@lru_cache(maxsize=2)
+def _read(entry: Path) -> Reference:
+    with np.load(entry / "real.npz") as stored:
+        gaussian = Gaussian(stored["mean"], stored["factor"])
+        return Reference(gaussian, torch.from_numpy(stored["points"]), torch.from_numpy(stored["radii"]))
+
+
+def summarise(batches: Iterable[NDArray[np.float32]]) -> tuple[Gaussian, Tensor]:
+    """The Gaussian of all features, and the first of them for precision and recall."""
+    first: list[NDArray[np.float32]] = []
+
+    def passing() -> Iterator[NDArray[np.float32]]:
+        room = MANIFOLD_POINTS
+        for batch in batches:
+            if not np.isfinite(batch).all():
+                raise SettingError("feature_weights", "the feature network gives values that are not finite")
+            if room:
+                first.append(batch[:room])
+                room -= len(first[-1])
+            yield batch
+
+    return fit_gaussian(passing()), torch.from_numpy(np.concatenate(first))
+
+
+def score(reference: Reference, features: Features, fakes: Iterable[NDArray[np.uint8]]) -> dict[str, float]:
+    """The distance, precision, recall, and `diversity`: the fakes' total variance as a share of the reals'."""
+    gaussian, points = summarise(features.stream(fakes))
+    precision, recall = precision_recall(*(x.to(features.device) for x in (reference.points, reference.radii, points)))
+    real_variance = reference.gaussian.variance
+    return {
+        features.metric: frechet_distance(reference.gaussian, gaussian),
+        "precision": precision,
+        "recall": recall,
+        "diversity": gaussian.variance / real_variance if real_variance else 1.0,
+    }
+
+
+def check_pixels_fit(count: int, values: int) -> None:
+    """Refuses to compare `count` images of `values` numbers each as pixels, where memory would not hold them."""
+    if min(count, values) * values > _LARGEST_FACTOR:
+        raise SettingError(
+            "features",
+            f"pixels cannot compare {count} images of {values} values each. "
+            f"Use at most {_LARGEST_FACTOR // values} samples, smaller images, or a feature network.",
+        )

@@ -1,0 +1,14 @@
+"""The number format that training computes in."""
+
+from typing import Literal
+
+import torch
+
+
+def use_bf16(precision: Literal["auto", "bf16", "fp32"], device: torch.device) -> bool:
+    """`auto` takes bf16 only where the hardware has it: emulated, it is slower than fp32."""
+    if precision != "auto":
+        return precision == "bf16"
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
