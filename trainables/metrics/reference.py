@@ -89,3 +89,9 @@ def check_pixels_fit(count: int, values: int) -> None:
             f"pixels cannot compare {count} images of {values} values each. "
             f"Use at most {_LARGEST_FACTOR // values} samples, smaller images, or a feature network.",
         )
+
+
+def protocol(data: str, features: Features, reals: int, fakes: int) -> str:
+    """What a distance must be quoted with, such as "cifar10, inception, 10K/5K"."""
+    counts = (f"{count // 1000}K" if count % 1000 == 0 else str(count) for count in (reals, fakes))
+    return f"{data}, {features.name}, {'/'.join(counts)}"

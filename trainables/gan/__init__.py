@@ -1,0 +1,5 @@
+"""Dist-GAN and SSGAN with the rotation tasks of Tran et al. (NeurIPS 2019)."""
+
+from trainables.gan.config import GanConfig
+
+__all__ = ["GanConfig"]

@@ -1,0 +1,102 @@
+"""Everything random in a run, as a function of seed and step: the same on every device, with no state to save."""
+
+from enum import IntEnum
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from trainables.data.batches import Order, to_float
+from trainables.gan.config import GanConfig
+from trainables.gan.networks import LATENT, TURNS
+
+
+class Stream(IntEnum):
+    """Uses of a seed that never share noise."""
+
+    TRAINING = 0
+    EVALUATION = 1
+    RESCORING = 2
+    SAMPLING = 3
+    EXPORT = 4
+
+
+def generator_for(stream: Stream, seed: int, step: int = 0) -> np.random.Generator:
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(stream, step)))
+
+
+def draw_noise(rng: np.random.Generator, *shape: int) -> NDArray[np.float32]:
+    return rng.random((*shape, LATENT), dtype=np.float32) * np.float32(2) - np.float32(1)
+
+
+class Batch(NamedTuple):
+    """What one update reads."""
+
+    real: Tensor  # (N, C, H, W)
+    noise: Tensor  # (N, 128)
+    mix: Tensor  # (N,) where the penalty's interpolates lie between real and fake
+    turns: Tensor  # (N,) quarter turns, of which the first N // 4 are 0
+    picks: Tensor  # (N,) the release's draw from 4N rotated reals and N fakes
+
+
+class Draws:
+    """The batches of one step at a time, in buffers that stay in place on the device."""
+
+    def __init__(self, config: GanConfig, pixels: Tensor) -> None:
+        self.config = config
+        self.pixels = pixels
+        self.order = Order(len(pixels), config.seed)
+        self.shape = (config.d_steps + 1 + (config.method == "distgan"), config.batch_size)  # updates, N
+        self.integers = torch.zeros(4, *self.shape, dtype=torch.int64, device=pixels.device)
+        self.noise = torch.zeros(*self.shape, LATENT, device=pixels.device)
+        self.mix = torch.zeros(self.shape, device=pixels.device)
+
+    def move_to(self, step: int) -> None:
+        rng = generator_for(Stream.TRAINING, self.config.seed, step)
+        updates, count = self.shape
+        indices = self.order.take(step * updates * count, updates * count).reshape(self.shape)
+        # A batch is in random order, so turning each quarter its own way gives every image a uniform rotation.
+        turns = rng.integers(TURNS, size=self.shape)
+        turns[:, : count - count % TURNS] = np.arange(TURNS).repeat(count // TURNS)
+        picks = rng.random((updates, (TURNS + 1) * count)).argsort()[:, :count]
+        flips = rng.integers(2, size=self.shape)
+        upload(self.integers, np.stack([indices, flips, turns, picks]))
+        upload(self.noise, draw_noise(rng, *self.shape))
+        upload(self.mix, rng.random(self.shape, dtype=np.float32))
+
+    def batch(self, update: int) -> Batch:
+        indices, flips, turns, picks = self.integers[:, update]
+        pixels = self.pixels.index_select(0, indices)
+        if self.config.flip:
+            pixels = torch.where(flips.bool().view(-1, 1, 1, 1), pixels.flip(2), pixels)
+        return Batch(to_float(pixels), self.noise[update], self.mix[update], turns, picks)
+
+
+def upload(target: Tensor, values: NDArray[np.generic]) -> None:
+    """From pinned memory, a copy to the GPU does not wait for the work queued there."""
+    source = torch.from_numpy(values)
+    target.copy_(source.pin_memory() if target.is_cuda else source, non_blocking=True)
+
+
+@cache
+def _rotations(side: int, device: torch.device) -> Tensor:
+    places = torch.arange(side**2, device=device).view(side, side)
+    return torch.stack([places.rot90(turns).flatten() for turns in range(TURNS)])
+
+
+def rotate(images: Tensor, turns: Tensor) -> Tensor:
+    """Each of (N, C, side, side) images, turned anticlockwise by its own number of quarter turns."""
+    count, channels, side, _ = images.shape
+    sources = _rotations(side, images.device).index_select(0, turns)[..., None].expand(-1, -1, channels)
+    pixels = images.permute(0, 2, 3, 1).reshape(count, side**2, channels)
+    return pixels.gather(1, sources).view(count, side, side, channels).permute(0, 3, 1, 2)
+
+
+def released_mixture(real: Tensor, fake: Tensor, picks: Tensor) -> tuple[Tensor, Tensor]:
+    """The batch that the release's MS classifier sees, and its classes: rotated reals among upright fakes."""
+    classes, sources = picks // len(real), picks % len(real)
+    images = torch.where((classes == TURNS).view(-1, 1, 1, 1), fake[sources], real[sources])
+    return rotate(images, classes % TURNS), classes

@@ -1,0 +1,157 @@
+"""The networks' layers, rearranged to give the same values for less work."""
+
+import copy
+from functools import cache
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from trainables.gan.layers import Conv, Resampling, convolve, flatten
+
+Network = TypeVar("Network", bound=nn.Module)
+
+# Up to this many entries, a CPU applies a convolution faster as one matrix.
+_SMALL_MATRIX = 2**16
+
+
+def accelerate(network: Network, batch_size: int, bf16: bool = False) -> Network:
+    """A twin that shares the network's parameters and buffers, so training one trains the other.
+
+    It takes several batches joined into one tensor, and keeps their batch statistics apart.
+    """
+    shared: dict[int, Any] = {id(tensor): tensor for tensor in (*network.parameters(), *network.buffers())}
+    twin = copy.deepcopy(network, shared)
+    for parent in list(twin.modules()):
+        for name, layer in parent.named_children():
+            if isinstance(layer, Conv):
+                setattr(parent, name, FastConv(layer, torch.bfloat16 if bf16 else layer.weight.dtype))
+            elif isinstance(layer, nn.ReLU | nn.LeakyReLU):
+                setattr(parent, name, FastActivation(getattr(layer, "negative_slope", 0.0), layer.inplace))
+            elif isinstance(layer, nn.BatchNorm2d):
+                setattr(parent, name, SeparateNorm(layer, batch_size))
+            elif isinstance(layer, nn.Sigmoid):
+                setattr(parent, name, FullSigmoid())
+    return twin
+
+
+class FastConv(nn.Module):
+    """Channels-last, in `dtype`, with the resampling folded into the kernel."""
+
+    def __init__(self, plain: Conv, dtype: torch.dtype) -> None:
+        super().__init__()
+        self.plain = plain
+        self.dtype = dtype
+
+    def forward(self, x: Tensor) -> Tensor:
+        kernel, bias, resampling = self.plain.kernel(), self.plain.bias, self.plain.resampling
+        growth = {"same": 1, "up": 4, "deconv": 4}.get(resampling, 0.25)
+        if x.is_cpu and kernel.shape[0] * kernel.shape[1] * x.shape[2] ** 4 * growth <= _SMALL_MATRIX:
+            return _as_matrix(x.to(kernel.dtype), kernel, bias, resampling)
+
+        x = x.to(self.dtype).contiguous(memory_format=torch.channels_last)
+        bias = None if bias is None else bias.to(self.dtype)
+        if resampling in ("up", "down") and kernel.shape[-1] == 3:
+            kernel, resampling = _folded(kernel, resampling)
+        kernel = kernel.to(self.dtype, memory_format=torch.channels_last)
+        # What still resamples is 1×1, and so may run on the smaller side.
+        if resampling == "up":
+            return F.interpolate(F.conv2d(x, kernel, bias), scale_factor=2.0)
+        if resampling == "down":
+            return F.conv2d(F.avg_pool2d(x, 2), kernel, bias)
+        return convolve(x, kernel, bias, resampling)
+
+
+def _folded(kernel: Tensor, resampling: Resampling) -> tuple[Tensor, Resampling]:
+    """A 3×3 kernel with 2×2 resampling as one 4×4 kernel of stride 2: 4 products a pixel where there were 9."""
+    padded = F.pad(kernel, (1, 1, 1, 1))
+    rows = padded[..., 1:, :] + padded[..., :-1, :]
+    summed = rows[..., 1:] + rows[..., :-1]
+    return (summed / 4, "stride") if resampling == "down" else (summed.flip(2, 3).transpose(0, 1), "deconv")
+
+
+@cache
+def _taps(size: int, side: int, resampling: Resampling, dtype: torch.dtype) -> Tensor:
+    """(output pixels, input pixels, size²): how much each kernel entry links each pair of pixels."""
+    impulses = torch.eye(side**2, dtype=dtype).view(-1, 1, side, side)
+    entries = torch.eye(size**2, dtype=dtype).view(-1, 1, size, size)
+    responses = convolve(impulses, entries.transpose(0, 1) if resampling == "deconv" else entries, None, resampling)
+    return responses.flatten(2).permute(2, 0, 1).contiguous()
+
+
+def _as_matrix(x: Tensor, kernel: Tensor, bias: Tensor | None, resampling: Resampling) -> Tensor:
+    taps = _taps(kernel.shape[-1], x.shape[2], resampling, kernel.dtype)
+    if resampling == "deconv":
+        kernel = kernel.transpose(0, 1)
+    outputs, inputs = kernel.shape[:2]
+    pixels, side = len(taps), round(len(taps) ** 0.5)
+    matrix = F.linear(taps, kernel.reshape(outputs * inputs, -1)).view(pixels, -1, outputs, inputs).transpose(1, 2)
+    y = F.linear(
+        flatten(x),
+        matrix.reshape(pixels * outputs, -1),
+        None if bias is None else bias.expand(pixels, -1).flatten(),
+    )
+    return y.view(-1, side, side, outputs).permute(0, 3, 1, 2)
+
+
+class SeparateNorm(nn.Module):
+    """Batch norm over each run of `batch_size` images, exactly as if it had been a pass of its own."""
+
+    def __init__(self, plain: nn.BatchNorm2d, batch_size: int) -> None:
+        super().__init__()
+        self.plain = plain
+        self.batch_size = batch_size
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = x.contiguous(memory_format=torch.channels_last)
+        if len(x) == self.batch_size:
+            return self._normalise(x)
+        return torch.cat([self._normalise(batch) for batch in x.split(self.batch_size)])
+
+    def _normalise(self, x: Tensor) -> Tensor:
+        return F.batch_norm(x, None, None, self.plain.weight, self.plain.bias, training=True, eps=self.plain.eps)
+
+
+class FastActivation(nn.Module):
+    """A leaky ReLU whose slope is a constant to autograd.
+
+    Otherwise the gradient penalty sends the second derivative, a tensor of zeros, back through the whole network.
+    """
+
+    def __init__(self, slope: float, inplace: bool) -> None:
+        super().__init__()
+        self.slope = slope
+        self.inplace = inplace
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not x.requires_grad:
+            return F.leaky_relu(x, self.slope, self.inplace)
+        # Autograd copies a whole gradient to follow a change made through a view.
+        y: Tensor = _PiecewiseLinear.apply(x, self.slope, self.inplace and not x._is_view())
+        return y
+
+
+class _PiecewiseLinear(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, slope: float, inplace: bool) -> Tensor:
+        y = F.leaky_relu(x, slope, inplace)
+        if inplace:
+            ctx.mark_dirty(x)
+        ctx.save_for_backward(y)
+        ctx.set_materialize_grads(False)
+        ctx.slope = slope
+        return y
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor | None) -> tuple[Tensor | None, None, None]:
+        if grad is None:
+            return None, None, None
+        return torch.ops.aten.leaky_relu_backward(grad, ctx.saved_tensors[0].detach(), ctx.slope, True), None, None
+
+
+class FullSigmoid(nn.Module):
+    """Gives fp32 images, like the real ones that they are mixed with."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x.to(torch.promote_types(x.dtype, torch.float32)).sigmoid()

@@ -1,0 +1,168 @@
+"""Encoder, generator and two-headed discriminator of Tables 4–7, each built once from image size and width."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from torch import Tensor, nn
+
+from trainables.gan.config import GanConfig
+from trainables.gan.layers import Conv, Dense, Flatten, Resampling, Residual, batch_norm, flatten, weighted_layers
+
+LATENT = 128
+TURNS = 4
+
+
+class Verdict(NamedTuple):
+    real: Tensor  # (N,) logits of being real
+    classes: Tensor  # (N, K) or (N, K + 1) logits
+
+
+class Discriminator(nn.Module):
+    def __init__(self, body: list[nn.Module], inputs: int, classes: int, pooled: bool = False) -> None:
+        super().__init__()
+        self.body = nn.Sequential(*body)
+        self.real = Dense(inputs, 1)
+        self.classes = Dense(inputs, classes)
+        self.pooled = pooled
+        self.has_batch_norm = any(isinstance(layer, nn.BatchNorm2d) for layer in body)
+
+    def features(self, images: Tensor) -> Tensor:
+        """f(x): the last feature map, flattened."""
+        return flatten(self.body(images)).to(self.real.weight.dtype)
+
+    def forward(self, images: Tensor) -> Verdict:
+        maps = self.body(images)
+        summary = maps.sum(dim=(2, 3), dtype=self.real.weight.dtype) if self.pooled else flatten(maps)
+        return Verdict(self.real(summary).squeeze(1), self.classes(summary))
+
+
+class Networks(nn.Module):
+    """Images are (N, C, side, side) in [0, 1], and noise is (N, 128) in [−1, 1]. Only Dist-GAN has an encoder."""
+
+    def __init__(self, config: GanConfig, side: int, channels: int) -> None:
+        super().__init__()
+        self.side, self.channels = side, channels
+        plan = _Plan(side, channels, config.width, classes=TURNS + (config.task == "ms"))
+        encoder, generator, self.discriminator = _FAMILIES[config.architecture](plan)
+        self.generator = nn.Sequential(*generator)
+        self.encoder = nn.Sequential(*encoder if config.method == "distgan" else ())
+        for index, network in enumerate((self.generator, self.encoder, self.discriminator)):
+            rng = np.random.default_rng([config.seed, index + 1])
+            for layer in weighted_layers(network):
+                layer.initialise(rng, spectral_norm=config.method == "ssgan" and network is self.discriminator)
+
+
+@dataclass(frozen=True)
+class _Plan:
+    side: int
+    channels: int
+    width: float
+    classes: int
+
+    def scaled(self, *counts: int) -> list[int]:
+        return [max(1, round(count * self.width)) for count in counts]
+
+    def doubling(self, length: int) -> list[int]:
+        """64, 128, 256, ..., scaled."""
+        return self.scaled(*(64 << stage for stage in range(length)))
+
+    @property
+    def stages(self) -> int:
+        """Doublings in the CNN and ResNet generators."""
+        return 4 if self.side == 128 else 3
+
+
+_Family = tuple[list[nn.Module], list[nn.Module], Discriminator]
+
+
+def _from_noise(channels: int, side: int) -> list[nn.Module]:
+    return [Dense(LATENT, channels * side**2), nn.Unflatten(1, (channels, side, side))]
+
+
+def _to_noise(channels: int, side: int) -> list[nn.Module]:
+    return [Flatten(), Dense(channels * side**2, LATENT)]
+
+
+def _normed(counts: list[int], size: int, resampling: Resampling, slope: float = 0.0) -> list[nn.Module]:
+    """Convolution, batch norm and activation, from each channel count to the next."""
+    return [
+        layer
+        for inputs, outputs in pairwise(counts)
+        for layer in (Conv(inputs, outputs, size, resampling, bias=False), batch_norm(outputs), _activation(slope))
+    ]
+
+
+def _activation(slope: float = 0.0, inplace: bool = True) -> nn.Module:
+    return nn.LeakyReLU(slope, inplace) if slope else nn.ReLU(inplace)
+
+
+def _dcgan(plan: _Plan) -> _Family:
+    """Table 4."""
+    counts = plan.doubling({8: 2, 16: 3, 128: 5}.get(plan.side, 4))
+    first, last, bottom = counts[0], counts[-1], plan.side >> len(counts)
+
+    def down(slope: float) -> list[nn.Module]:
+        return [Conv(plan.channels, first, 5, "stride"), _activation(slope), *_normed(counts, 5, "stride", slope)]
+
+    generator = [*_from_noise(last, bottom), batch_norm(last), _activation(), *_normed(counts[::-1], 5, "deconv")]
+    generator += [Conv(first, plan.channels, 5, "deconv"), nn.Sigmoid()]
+    return [*down(0.0), *_to_noise(last, bottom)], generator, Discriminator(down(0.2), last * bottom**2, plan.classes)
+
+
+def _cnn(plan: _Plan) -> _Family:
+    """Table 5."""
+    counts = plan.doubling(plan.stages + 1)
+    first, last, bottom = counts[0], counts[-1], plan.side >> plan.stages
+    encoder = [Conv(plan.channels, first, 3), *_normed(counts, 4, "stride"), *_to_noise(last, bottom)]
+    generator = [*_from_noise(last, bottom), *_normed(counts[::-1], 4, "deconv")]
+    generator += [Conv(first, plan.channels, 3), nn.Sigmoid()]
+    body = [Conv(plan.channels, first, 3), _activation(0.1)]
+    for inputs, outputs in pairwise(counts):
+        body += [Conv(inputs, inputs, 4, "stride"), _activation(0.1), Conv(inputs, outputs, 3), _activation(0.1)]
+    return encoder, generator, Discriminator(body, last * bottom**2, plan.classes)
+
+
+def _resnet(plan: _Plan) -> _Family:
+    """Table 6 below 48 pixels, and Table 7 from there."""
+    if plan.side < 48:
+        counts, halving, keeping = plan.scaled(256, 256, 256, 256), plan.scaled(128, 128), plan.scaled(128, 128)
+    else:
+        counts = halving = plan.doubling(plan.stages + 1)
+        keeping = plan.scaled(1024)
+    first, last, bottom = counts[0], counts[-1], plan.side >> plan.stages
+
+    encoder = [Conv(plan.channels, first, 3), *(_encoder_block(*pair) for pair in pairwise(counts))]
+    encoder += [batch_norm(last), _activation(0.2), *_to_noise(last, bottom)]
+    generator = [*_from_noise(last, bottom), *(_generator_block(*pair) for pair in pairwise(counts[::-1]))]
+    generator += [batch_norm(first), _activation(), Conv(first, plan.channels, 3), nn.Sigmoid()]
+    body = [_first_block(plan.channels, halving[0]), *(_block(*pair, "down") for pair in pairwise(halving))]
+    body += [*(_block(*pair, "same") for pair in pairwise([halving[-1], *keeping])), _activation()]
+    return encoder, generator, Discriminator(body, keeping[-1], plan.classes, pooled=True)
+
+
+def _generator_block(inputs: int, outputs: int) -> nn.Module:
+    main = [batch_norm(inputs), _activation(), *_normed([inputs, outputs], 3, "up"), Conv(outputs, outputs, 3)]
+    return Residual(main, [Conv(inputs, outputs, 1, "up")])
+
+
+def _encoder_block(inputs: int, outputs: int) -> nn.Module:
+    main = [batch_norm(inputs), _activation(0.2), *_normed([inputs, outputs], 3, "same", 0.2)]
+    return Residual([*main, Conv(outputs, outputs, 3, "down")], [Conv(inputs, outputs, 1, "down")])
+
+
+def _first_block(inputs: int, outputs: int) -> nn.Module:
+    main = [Conv(inputs, outputs, 3), _activation(), Conv(outputs, outputs, 3, "down")]
+    return Residual(main, [nn.AvgPool2d(2), Conv(inputs, outputs, 1)])
+
+
+def _block(inputs: int, outputs: int, resampling: Resampling) -> nn.Module:
+    # The shortcut needs its input as it was.
+    main = [_activation(inplace=False), Conv(inputs, outputs, 3), _activation(), Conv(outputs, outputs, 3, resampling)]
+    unchanged = inputs == outputs and resampling == "same"
+    return Residual(main, [] if unchanged else [Conv(inputs, outputs, 1, resampling)])
+
+
+_FAMILIES: dict[str, Callable[[_Plan], _Family]] = {"dcgan": _dcgan, "cnn": _cnn, "resnet": _resnet}

@@ -1,0 +1,118 @@
+"""The GAN behind the trainer interface."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from trainables.checkpoint import load_checkpoint, save_checkpoint
+from trainables.data.batches import Order, to_float, to_pixels
+from trainables.gan.config import GanConfig
+from trainables.gan.draws import Stream, draw_noise, generator_for, released_mixture, rotate
+from trainables.gan.evaluation import Evaluation
+from trainables.gan.export import with_fixed_statistics
+from trainables.gan.fast import accelerate
+from trainables.gan.loop import Loop
+from trainables.gan.networks import TURNS, Networks
+from trainables.pictures import grid
+from trainables.protocol import Diverged
+
+PICTURED = 64
+CALIBRATION_IMAGES = 2048
+
+
+class GanTrainer:
+    """Touches the data only once it must, so a checkpoint alone is enough to sample and export."""
+
+    def __init__(self, config: GanConfig, device: str) -> None:
+        self.config = config
+        self.device = device
+        self.step = 0
+        self.evaluation = Evaluation(config, device)
+        self._loop: Loop | None = None
+        self._moments: dict[str, Any] = {}
+
+    @cached_property
+    def networks(self) -> Networks:
+        return Networks(self.config, *self.evaluation.images.pixels.shape[2:]).to(self.device)
+
+    @property
+    def loop(self) -> Loop:
+        if self._loop is None:
+            pixels = torch.from_numpy(self.evaluation.images.pixels).to(self.device)
+            self._loop = Loop(self.config, self.networks, pixels)
+            self._loop.restore(self._moments)
+            self._moments = {}
+        return self._loop
+
+    def train(self, steps: int) -> dict[str, float]:
+        losses = self.loop.run(self.step, steps)
+        self.step += steps
+        return losses
+
+    def evaluate(self) -> dict[str, float]:
+        return self._measure(Stream.EVALUATION, self.config.seed)
+
+    def rescore(self, seed: int) -> dict[str, float]:
+        return self._measure(Stream.RESCORING, seed)
+
+    def sample(self, count: int, seed: int) -> Iterator[NDArray[np.uint8]]:
+        return self._generate(count, Stream.SAMPLING, seed)
+
+    def pictures(self) -> dict[str, NDArray[np.uint8]]:
+        """The four panels of Figures 5 and 6."""
+        pixels = self.evaluation.images.pixels
+        samples = np.concatenate(list(self._generate(PICTURED, Stream.EVALUATION, self.config.seed)))
+        reals = pixels[Order(len(pixels), 0).take(0, PICTURED)]
+        real, fake = to_float(torch.from_numpy(reals)), to_float(torch.from_numpy(samples))
+        picks = torch.from_numpy(Order((TURNS + 1) * PICTURED, 0).take(0, PICTURED))
+        rotated = to_pixels(rotate(real, torch.arange(PICTURED) % TURNS)).numpy()
+        mixed = to_pixels(released_mixture(real, fake, picks)[0]).numpy()
+        return {"samples": grid(samples), "real": grid(reals), "rotated": grid(rotated), "mixed": grid(mixed)}
+
+    def export(self) -> tuple[nn.Module, Tensor]:
+        """The generator, from (N, 128) noise uniform in [−1, 1] to (N, C, H, W) images in [0, 1]."""
+        size = self.config.batch_size
+        noise = torch.from_numpy(draw_noise(generator_for(Stream.EXPORT, 0), -(-CALIBRATION_IMAGES // size), size))
+        return with_fixed_statistics(self.networks.generator, noise), noise[0, :2].clone()
+
+    def save(self, directory: Path) -> None:
+        state = {
+            "step": self.step,
+            "side": self.networks.side,
+            "channels": self.networks.channels,
+            "networks": self.networks.state_dict(),
+            "adam": self._loop.moments() if self._loop else self._moments,
+        }
+        save_checkpoint(directory, state)
+
+    def load(self, directory: Path) -> None:
+        state = load_checkpoint(directory)
+        networks = Networks(self.config, state["side"], state["channels"])
+        networks.load_state_dict(state["networks"])
+        self.networks = networks.to(self.device)
+        self.step, self._loop, self._moments = state["step"], None, state["adam"]
+
+    def _measure(self, stream: Stream, seed: int) -> dict[str, float]:
+        metrics = self.evaluation.score(self._generate(self.config.fake_samples, stream, seed))
+        if self.config.probe:
+            metrics["probe_accuracy"] = self.evaluation.probe(
+                accelerate(self.networks.discriminator, self.config.batch_size)
+            )
+        return metrics
+
+    @torch.no_grad()
+    def _generate(self, count: int, stream: Stream, seed: int) -> Iterator[NDArray[np.uint8]]:
+        """In fp32, and always in whole batches: an image depends on its batch's statistics."""
+        rng, size = generator_for(stream, seed), self.config.batch_size
+        generator = accelerate(self.networks.generator, size)
+        for start in range(0, count, size):
+            images = generator(torch.from_numpy(draw_noise(rng, size)).to(self.device))
+            if not images.isfinite().all():
+                raise Diverged(f"the generator's images are not finite at step {self.step}")
+            yield to_pixels(images[: count - start]).contiguous().cpu().numpy()
