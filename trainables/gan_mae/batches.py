@@ -1,0 +1,89 @@
+"""Micro-batches, decoded and cropped by worker processes. What they hold does not depend on who made them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.utils.data import DataLoader, Dataset
+from torchvision import transforms
+
+from trainables.data.batches import Order, to_float
+from trainables.data.files import square
+from trainables.gan_mae.config import GanMaeConfig
+from trainables.gan_mae.randomness import Purpose, derive_seeds
+from trainables.gan_mae.splits import Split
+
+
+class Batch(NamedTuple):
+    images: Tensor  # (N, 3, S, S) in [-1, 1]
+    labels: Tensor
+
+
+class _Request(NamedTuple):
+    indices: list[int]
+    seeds: list[int] | None  # one an image, for its augmentation
+
+
+class Batches(Dataset[tuple[Tensor, Tensor]]):
+    def __init__(self, split: Split, config: GanMaeConfig, device: torch.device) -> None:
+        self.split = split
+        self.config = config
+        self.device = device
+        crop = transforms.RandomResizedCrop(
+            config.image_size, (config.crop_scale, 1), interpolation=transforms.InterpolationMode.BICUBIC
+        )
+        wanted = [(crop, config.crop_scale < 1), (transforms.RandomHorizontalFlip(), config.flip)]
+        self._augment = transforms.Compose([transform for transform, on in wanted if on])
+
+    def in_order(self) -> Iterator[Batch]:
+        """The central square of every image, once."""
+        size, count = self.config.micro_batch_size, len(self.split)
+        return self._load(_Request(list(range(at, min(at + size, count))), None) for at in range(0, count, size))
+
+    def for_updates(self, updates: range) -> Iterator[list[Batch]]:
+        """For each update, its augmented micro-batches."""
+        config, order = self.config, Order(len(self.split), self.config.seed)
+        size = config.micro_batch_size
+        starts = range(0, config.batch_size, size)
+
+        def requests() -> Iterator[_Request]:
+            for update in updates:
+                indices = order.take(update * config.batch_size, config.batch_size).tolist()
+                seeds = derive_seeds(config.seed, Purpose.CROPS, update, config.batch_size)
+                yield from (_Request(indices[at : at + size], seeds[at : at + size]) for at in starts)
+
+        loaded = self._load(requests())
+        for _ in updates:
+            yield [next(loaded) for _ in starts]
+
+    def __getitem__(self, request: _Request) -> tuple[Tensor, Tensor]:
+        seeds = request.seeds or [None] * len(request.indices)
+        with torch.random.fork_rng(devices=[]):
+            pixels = np.stack([self._pixels(index, seed) for index, seed in zip(request.indices, seeds, strict=True)])
+        return torch.from_numpy(pixels), torch.from_numpy(self.split.labels[self.split.members[request.indices]])
+
+    def _pixels(self, index: int, seed: int | None) -> NDArray[np.uint8]:
+        image = self.split.image(index)
+        if seed is not None:
+            torch.default_generator.manual_seed(seed)
+            image = self._augment(image)
+        size = self.config.image_size
+        return np.asarray(image) if image.size == (size, size) else square(image, size)
+
+    def _load(self, requests: Iterable[_Request]) -> Iterator[Batch]:
+        loader = DataLoader(
+            self,
+            batch_size=None,
+            sampler=requests,
+            num_workers=self.config.workers,
+            pin_memory=self.device.type == "cuda",
+            generator=torch.Generator(),  # or it would draw from the global one
+        )
+        for pixels, labels in loader:
+            images = 2 * to_float(pixels.to(self.device, non_blocking=True)) - 1
+            yield Batch(images, labels.to(self.device, non_blocking=True))

@@ -1,0 +1,58 @@
+"""Table 10: the encoder as a classifier, trained end to end."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import torch
+import torch.nn.functional as F
+from torchvision.transforms import v2
+
+from trainables.gan_mae.architecture import find_checkpoint
+from trainables.gan_mae.batches import Batch
+from trainables.gan_mae.config import GanMaeConfig
+from trainables.gan_mae.flops import finetuning_flops
+from trainables.gan_mae.networks import build_vit
+from trainables.gan_mae.optimisation import build_optimiser, layer_scale
+from trainables.gan_mae.passes import autocast
+from trainables.gan_mae.randomness import Purpose, seeded
+from trainables.gan_mae.splits import Split
+from trainables.gan_mae.timm_files import read_backbone
+from trainables.gan_mae.trainer import Losses, Training
+
+
+class FineTuning(Training):
+    metric = "accuracy"
+
+    def __init__(self, config: GanMaeConfig, device: str) -> None:
+        super().__init__(config, device)
+        architecture, classes = config.architecture, len(self.splits.classes)
+        with seeded(config.seed, Purpose.WEIGHTS):
+            vit = build_vit(architecture, "avg", classes, config.drop_path)
+            # A nearly silent head keeps the first gradients from scrambling the encoder.
+            torch.nn.init.normal_(vit.get_parameter("head.weight"), std=2e-5)
+        if config.pretrained:
+            read_backbone(find_checkpoint(config.pretrained)[0], vit)
+        self.network = self.vit = vit.to(self.device)
+        scale = partial(layer_scale, depth=architecture.encoder.depth, decay=config.layer_decay)
+        self.optimisers = [build_optimiser(vit, config, scale)]
+        self.image_flops = self.step_flops = finetuning_flops(architecture, classes)
+        wanted = [(v2.MixUp, config.mixup), (v2.CutMix, config.cutmix)]
+        mixers = [mixer(alpha=alpha, num_classes=classes) for mixer, alpha in wanted if alpha]
+        self._mix = v2.RandomChoice(mixers) if mixers else v2.Identity()
+
+    def update(self, batches: list[Batch]) -> list[tuple[Losses, float]]:
+        reports = []
+        for batch in batches:
+            images, targets = self._mix(batch.images, batch.labels)
+            with autocast(self.device, self.bf16):
+                loss = F.cross_entropy(self.vit(images), targets, label_smoothing=self.config.label_smoothing)
+            share = len(images) / self.config.batch_size
+            (share * loss).backward()
+            reports.append(({"loss": loss.detach()}, share))
+        self.descend(self.optimisers[0])
+        return reports
+
+    def accuracy(self, split: Split) -> float:
+        logits, labels = self.outputs(split)
+        return int((logits.argmax(dim=1) == labels).sum()) / len(labels)

@@ -1,0 +1,90 @@
+"""Listing 1: a generator step, then a discriminator step on the same corrupted images."""
+
+from __future__ import annotations
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from trainables.data.batches import to_pixels
+from trainables.gan_mae.batches import Batch, Batches
+from trainables.gan_mae.config import GanMaeConfig
+from trainables.gan_mae.flops import pretraining_flops
+from trainables.gan_mae.networks import GanMae, draw_visible, to_images, to_patches
+from trainables.gan_mae.optimisation import build_optimiser
+from trainables.gan_mae.passes import Passes
+from trainables.gan_mae.randomness import Purpose, seeded
+from trainables.gan_mae.splits import Split
+from trainables.gan_mae.trainer import Losses, Training
+from trainables.metrics.probe import probe_accuracy
+from trainables.pictures import grid
+
+
+class PreTraining(Training):
+    metric = "probe_accuracy"
+    network: GanMae
+
+    def __init__(self, config: GanMaeConfig, device: str) -> None:
+        super().__init__(config, device)
+        with seeded(config.seed, Purpose.WEIGHTS):
+            self.network = GanMae(config.architecture, config.probe_pool).to(self.device)
+        self.vit = self.network.encoder
+        self.optimisers = [build_optimiser(self.network.generator_part(), config)]
+        if config.adversarial:
+            self.optimisers.append(build_optimiser(self.network.discriminator_part(), config))
+        self.passes = Passes(
+            self.network,
+            adversarial=config.adversarial,
+            adversarial_weight=config.adversarial_weight,
+            adaptive_weight=config.adaptive_weight,
+            normalise_targets=config.normalise_targets,
+            bf16=self.bf16,
+        )
+        self.image_flops, self.step_flops = (
+            pretraining_flops(config.architecture, config.visible_patches, adversarial, config.adaptive_weight)
+            for adversarial in (config.adversarial, config.adversarial or config.match_flops)
+        )
+
+    def update(self, batches: list[Batch]) -> list[tuple[Losses, float]]:
+        config = self.config
+        # Drawn for the whole batch, so that the masks do not depend on how it is divided.
+        visible = self._visible(config.batch_size).split(config.micro_batch_size)
+        reports, stored = [], []
+        for batch, positions in zip(batches, visible, strict=True):
+            share = len(positions) / config.batch_size
+            losses, corrupted, mask = self.passes.generator(
+                to_patches(batch.images, config.patch_size), positions, share
+            )
+            if config.adversarial:
+                stored.append((corrupted, mask, share))
+            reports.append((losses, share))
+        self.descend(self.optimisers[0])
+        if config.adversarial:
+            for corrupted, mask, share in stored:
+                reports.append((self.passes.discriminator(corrupted, mask, share), share))
+            self.descend(self.optimisers[1])
+        return reports
+
+    def accuracy(self, split: Split) -> float:
+        return probe_accuracy(*self.outputs(self.splits.train[: self.config.probe_samples]), *self.outputs(split))
+
+    @torch.no_grad()
+    def pictures(self) -> dict[str, NDArray[np.uint8]]:
+        """Rows: validation images; masked; reconstructed; and with the patches that D calls replaced in red."""
+        config = self.config
+        shown = self.splits.validation[: 10 if config.image_size <= 64 else 4]
+        images = torch.cat([batch.images for batch in Batches(shown, config, self.device).in_order()])
+        original = to_patches(images, config.patch_size)
+        with seeded(config.seed, Purpose.PICTURES):
+            _, _, corrupted, mask = self.passes.corrupt(original, self._visible(len(shown)))
+        rows = [original, original.masked_fill(mask[..., None], 0), corrupted]
+        if config.adversarial:
+            red = original.new_tensor([1, -1, -1]).repeat_interleave(config.patch_size**2)
+            flagged = self.passes.judge(corrupted)[..., None] < 0
+            rows.append(torch.where(flagged, corrupted.clamp(-1, 1).lerp(red, 0.4), corrupted))
+        pixels = to_pixels((to_images(torch.cat(rows), config.architecture) + 1) / 2)
+        return {"reconstructions": grid(pixels.cpu().numpy(), columns=len(shown))}
+
+    def _visible(self, count: int) -> torch.Tensor:
+        visible = draw_visible(count, self.config.architecture.patches, self.config.visible_patches)
+        return visible.to(self.device, non_blocking=True)

@@ -1,0 +1,128 @@
+"""What pre-training and fine-tuning share: the loop, the schedule, checkpoints and export."""
+
+from __future__ import annotations
+
+import copy
+import math
+from abc import ABC, abstractmethod
+from pathlib import Path
+
+import torch
+from timm.models.vision_transformer import VisionTransformer
+from torch import Tensor, nn
+
+from trainables.checkpoint import load_checkpoint, save_checkpoint
+from trainables.gan_mae.batches import Batch, Batches
+from trainables.gan_mae.config import GanMaeConfig
+from trainables.gan_mae.optimisation import schedule
+from trainables.gan_mae.passes import autocast
+from trainables.gan_mae.randomness import Purpose, seeded
+from trainables.gan_mae.splits import Split, load_splits
+from trainables.gan_mae.timm_files import write_vit
+from trainables.precision import use_bf16
+from trainables.protocol import Diverged
+
+# Reading a loss waits for the GPU.
+CHECK_EVERY = 20
+
+Losses = dict[str, Tensor]
+
+
+class Training(ABC):
+    """A step is one update on `batch_size` images; more than one only where plain MAE matches GAN-MAE's FLOPs."""
+
+    metric: str
+    network: nn.Module
+    vit: VisionTransformer  # the part of `network` that is handed over
+    optimisers: list[torch.optim.AdamW]
+    image_flops: int
+    step_flops: int  # per image too
+
+    def __init__(self, config: GanMaeConfig, device: str) -> None:
+        self.config = config
+        self.device = torch.device(device)
+        self.splits = load_splits(config.data, config.validation_samples)
+        self.step = 0
+        self.bf16 = use_bf16(config.precision, self.device)
+
+    @abstractmethod
+    def update(self, batches: list[Batch]) -> list[tuple[Losses, float]]:
+        """Step the optimisers once. Returns each pass's losses, with its share of the batch."""
+
+    @abstractmethod
+    def accuracy(self, split: Split) -> float:
+        """Top-1 accuracy, from 0 to 1."""
+
+    def train(self, steps: int) -> dict[str, float]:
+        config = self.config
+        updates = range(self._updates(self.step), self._updates(self.step + steps))
+        stream = Batches(self.splits.train, config, self.device).for_updates(updates)
+        totals: Losses = {}
+        self.network.train()
+        for update, batches in zip(updates, stream, strict=True):
+            # The middle of the update, so that neither the first nor the last has a rate of 0.
+            self._set_rates((update + 0.5) / self._updates(config.steps))
+            with seeded(config.seed, Purpose.UPDATE, update, cuda=self.device.type == "cuda"):
+                for losses, share in self.update(batches):
+                    totals |= {name: totals.get(name, 0) + share * loss.double() for name, loss in losses.items()}
+            if update % CHECK_EVERY == 0 or update == updates[-1]:
+                for name, total in totals.items():
+                    if not math.isfinite(total):
+                        raise Diverged(f"{name} is not finite by update {update + 1}")
+        self.step += steps
+        return {name: float(total) / len(updates) for name, total in totals.items()}
+
+    def evaluate(self) -> dict[str, float]:
+        images = self._updates(self.step) * self.config.batch_size
+        return {
+            self.metric: self.accuracy(self.splits.validation),
+            "train_flops": float(images * self.image_flops),
+            "epochs": images / len(self.splits.train),
+        }
+
+    def test(self) -> dict[str, float]:
+        return {self.metric: self.accuracy(self.splits.test)}
+
+    def save(self, directory: Path) -> None:
+        optimisers = [optimiser.state_dict() for optimiser in self.optimisers]
+        save_checkpoint(directory, {"step": self.step, "network": self.network.state_dict(), "optimisers": optimisers})
+        classes = self.splits.classes if self.config.stage == "finetune" else []
+        write_vit(directory, self.vit, self.config.architecture, self.config.probe_pool, classes)
+
+    def load(self, directory: Path) -> None:
+        state = load_checkpoint(directory)
+        self.step = state["step"]
+        self.network.load_state_dict(state["network"])
+        for optimiser, stored in zip(self.optimisers, state["optimisers"], strict=True):
+            optimiser.load_state_dict(stored)
+
+    def export(self) -> tuple[nn.Module, Tensor]:
+        size = self.config.image_size
+        return copy.deepcopy(self.vit).cpu().eval().requires_grad_(False), torch.zeros(2, 3, size, size)
+
+    @staticmethod
+    def descend(optimiser: torch.optim.AdamW) -> None:
+        optimiser.step()
+        optimiser.zero_grad()
+
+    @torch.no_grad()
+    def outputs(self, split: Split) -> tuple[Tensor, Tensor]:
+        """The ViT's output for each image, and the labels."""
+        self.network.eval()
+        parts, labels = [], []
+        for batch in Batches(split, self.config, self.device).in_order():
+            with autocast(self.device, self.bf16):
+                parts.append(self.vit(batch.images).to(torch.float32, copy=True))  # a view would keep every token
+            labels.append(batch.labels.clone())  # and this a worker's shared memory
+        outputs = torch.cat(parts)
+        if not outputs.isfinite().all():
+            raise Diverged(f"the encoder's output is not finite at step {self.step}")
+        return outputs, torch.cat(labels)
+
+    def _updates(self, step: int) -> int:
+        return step * self.step_flops // self.image_flops
+
+    def _set_rates(self, progress: float) -> None:
+        for optimiser in self.optimisers:
+            for group in optimiser.param_groups:
+                group["lr"] = group["peak_lr"] * schedule(progress, self.config.warmup)
