@@ -6,7 +6,8 @@ from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Protocol, get_args, get_origin, runtime_checkable
+from types import NoneType, UnionType
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Protocol, Union, get_args, get_origin, runtime_checkable
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
@@ -58,11 +59,18 @@ class PathSetting:
     names: tuple[str, ...] = ()
 
 
+def members(annotation: Any) -> list[Any]:
+    """The types that a union allows, without their `Annotated` marks."""
+    if get_origin(annotation) is Annotated:
+        return members(get_args(annotation)[0])
+    if get_origin(annotation) in (Union, UnionType):
+        return [member for argument in get_args(annotation) for member in members(argument)]
+    return [annotation]
+
+
 def choices(annotation: Any) -> list[Any]:
-    """The values of every `Literal` in a type."""
-    if get_origin(annotation) is Literal:
-        return list(get_args(annotation))
-    return [choice for member in get_args(annotation) for choice in choices(member)]
+    """The values of every `Literal` that a type allows."""
+    return [choice for member in members(annotation) if get_origin(member) is Literal for choice in get_args(member)]
 
 
 class Settings(BaseModel):
@@ -72,10 +80,12 @@ class Settings(BaseModel):
 
     @field_validator("*", mode="before")
     @classmethod
-    def _spell_choice(cls, value: Any, info: ValidationInfo) -> Any:
-        if not isinstance(value, str) or info.field_name is None:
+    def _read_as_typed(cls, value: Any, info: ValidationInfo) -> Any:
+        field = cls.model_fields[str(info.field_name)]
+        if isinstance(value, bool) and all(kind in (int, float, NoneType) for kind in members(field.annotation)):
+            raise ValueError("must be a number")  # pydantic would take true for 1
+        if not isinstance(value, str):
             return value
-        field = cls.model_fields[info.field_name]
         names = [name for name in choices(field.annotation) if isinstance(name, str)]
         names += [name for mark in field.metadata if isinstance(mark, PathSetting) for name in mark.names]
         if value in names:

@@ -1,0 +1,59 @@
+"""The search as a Python function."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping
+from typing import Any
+
+from tuner.errors import BadInput, RunFailed
+from tuner.record.folder import Folder
+from tuner.record.result import Result
+from tuner.spec.load import load
+
+
+def run_search(
+    spec: str | os.PathLike[str],
+    output: str | os.PathLike[str] | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    address: str | None = None,
+) -> Result:
+    """Run or continue a search, as `python -m tuner.run` does. `overrides` maps dotted keys to values.
+
+    Raises `BadInput` or `RunFailed`. The search has a process of its own, so it leaves the caller's environment,
+    signal handlers, Ray and MLflow as they are.
+    """
+    sets = [
+        f"{key}={json.dumps(value, default=os.fspath, ensure_ascii=False)}" for key, value in (overrides or {}).items()
+    ]
+    plan = load(os.fspath(spec), sets)
+    folder = Folder.for_spec(plan.spec.name, "run", None if output is None else os.fspath(output))
+    options = [
+        f"--output={folder.path}",
+        *(f"--set={item}" for item in sets),
+        *([f"--address={address}"] if address else []),
+    ]
+    with (
+        tempfile.TemporaryFile("w+") as errors,
+        subprocess.Popen(
+            [sys.executable, "-u", "-m", "tuner.run", *options, "--", plan.source],
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+            stdout=subprocess.PIPE,
+            stderr=errors,
+            text=True,
+        ) as process,
+    ):
+        try:
+            for line in process.stdout or ():
+                print(line, end="", flush=True)  # through sys.stdout, which is all that a notebook shows
+        except BaseException:
+            process.terminate()
+            process.communicate()
+            raise
+        if status := process.wait():
+            errors.seek(0)
+            message = errors.read().strip() or f"the search ended with status {status}"
+            raise BadInput(*message.splitlines()) if status == 2 else RunFailed(message)
+    return Result.model_validate_json(folder.result.read_bytes())

@@ -1,0 +1,56 @@
+"""Stops Ray and MLflow from contacting anyone. Their variables must be set before they are imported."""
+
+import os
+import secrets
+import site
+from pathlib import Path
+
+from tuner.files import replacing
+
+_NO_TELEMETRY = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "DO_NOT_TRACK": "true",
+}
+_REAL_HOME = "TUNER_REAL_HOME"
+
+
+def disable_telemetry() -> None:
+    os.environ.update(_NO_TELEMETRY)
+
+
+def bind_ray_to_loopback() -> None:
+    os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # despite its name, this is the switch on Linux too
+
+
+def require_ray_token() -> str:
+    """Turn Ray's token on, and make one if there is none. Returns where it is."""
+    os.environ["RAY_AUTH_MODE"] = "token"
+    if os.environ.get("RAY_AUTH_TOKEN"):
+        return "$RAY_AUTH_TOKEN"
+    path = Path(os.environ.setdefault("RAY_AUTH_TOKEN_PATH", str(Path.home() / ".ray" / "auth_token")))
+    if not path.exists():
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with replacing(path) as draft:
+            draft.touch(mode=0o600)
+            draft.write_text(secrets.token_hex(32))
+    return str(path)
+
+
+def hide_home(scratch: Path) -> None:
+    """For a process that is about to start Ray's services.
+
+    Ray's dashboard asks cloud metadata addresses where it runs, even with telemetry off, unless a file lies in HOME.
+    Ray has no other switch, and the user's HOME is not ours to write to.
+    """
+    home = scratch / "home"
+    home.mkdir()
+    (home / "ray_bootstrap_config.yaml").write_text("{}\n")
+    os.environ.update({_REAL_HOME: str(Path.home()), "PYTHONUSERBASE": site.getuserbase(), "HOME": str(home)})
+
+
+def restore_home() -> None:
+    """For a worker or a job's driver, which needs the user's caches and credentials."""
+    if home := os.environ.pop(_REAL_HOME, None):
+        os.environ["HOME"] = home

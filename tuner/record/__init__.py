@@ -1,0 +1,1 @@
+"""The durable record of a search, and what follows from it alone."""

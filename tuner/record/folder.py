@@ -1,0 +1,124 @@
+"""The output folder: whose it is, where its record lies, and who may write to it."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+from filelock import FileLock, Timeout
+
+from tuner.errors import BadInput
+from tuner.files import remove, slug, to_json, write_text
+from tuner.record.journal import Journal
+from tuner.record.ledger import Ledger, check_format
+from tuner.record.model import FORMAT, Frozen, Snapshot
+from tuner.redact import redact
+from tuner.spec.fields import absolute
+
+Command = Literal["run", "train"]
+
+_OURS = ("best", "best.yaml", "checkpoints", "result.json", "report.html", "spec.json", "study.db", "mlflow.db")
+
+
+class Owner(Frozen):
+    format: int = FORMAT
+    command: Command
+    name: str
+    id: str
+    storage: str | None  # None: in this folder
+
+
+def storage_uri(command: Command) -> str | None:
+    return (os.environ.get("TUNER_STORAGE") or None) if command == "run" else None
+
+
+class Folder:
+    def __init__(self, path: str) -> None:
+        self.path = Path(absolute(path, Path.cwd()))
+        self.best = self.path / "best"
+        self.best_spec = self.path / "best.yaml"
+        self.result = self.path / "result.json"
+        self.report = self.path / "report.html"
+        self.spec = self.path / "spec.json"
+        self.mlflow = self.path / "mlflow.db"
+        self.log = self.path / "tuner.log"
+        self._owner = self.path / "owner.json"
+
+    @classmethod
+    def for_spec(cls, name: str, command: Command, output: str | None) -> "Folder":
+        return cls(output or f"runs/{slug(name)}{'-train' if command == 'train' else ''}")
+
+    def owner(self) -> Owner | None:
+        if not self._owner.is_file():
+            return None
+        stored = json.loads(self._owner.read_bytes())
+        check_format(stored, self.path)
+        return Owner.model_validate(stored)
+
+    def check_usable(self, command: Command, name: str) -> None:
+        """Refuse a folder in which this command would overwrite something that is not its own."""
+        nearest = next(path for path in [self.path, *self.path.parents] if path.exists())
+        if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+            raise BadInput(f"--output: {nearest} is not a folder that can be written to")
+        owner = self.owner()
+        if owner is None:
+            if clashes := [entry for entry in _OURS if (self.path / entry).exists()]:
+                raise BadInput(f"--output: {self.path} already holds {clashes[0]}, and is no search. Choose another.")
+        elif owner.command != command:
+            raise BadInput(f"--output: {self.path} belongs to tuner.{owner.command}. Choose another.")
+        elif owner.name != name:
+            raise BadInput(f"name: {self.path} holds the search {owner.name!r}, not {name!r}. Choose another --output.")
+        else:
+            self._check_storage(owner)
+
+    def _check_storage(self, owner: Owner) -> None:
+        if (owner.storage is None) != (storage_uri(owner.command) is None):
+            raise BadInput(f"TUNER_STORAGE: the study of {self.path} lies in {owner.storage or 'its own study.db'}")
+
+    def claim(self, command: Command, name: str, search_id: str) -> None:
+        uri = storage_uri(command)
+        owner = Owner(command=command, name=name, id=search_id, storage=uri and redact(uri))
+        write_text(self._owner, to_json(owner.model_dump()))
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Makes the folder. The lock ends with the process, however that ends."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        with refusing_lock(self.path / ".lock", f"{self.path}: another run is already using this folder"):
+            for entry in (*_OURS, "owner.json", "train.json"):
+                for leftover in self.path.glob(f".{entry}.*.tmp*"):
+                    remove(leftover)
+            yield
+
+    def ledger(self, command: Command, name: str) -> Ledger:
+        if command == "train":
+            return Journal(self.path / "train.json")
+        from tuner.record.study import Study
+
+        return Study(name, storage_uri(command) or self.path / "study.db")
+
+    def read(self) -> Snapshot:
+        """The record, for a command that only looks at it."""
+        owner = self.owner()
+        if owner is None:
+            raise BadInput(f"{self.path}: is not the output folder of a search")
+        self._check_storage(owner)
+        snapshot = self.ledger(owner.command, owner.name).read()
+        if snapshot is None:
+            raise BadInput(f"{self.path}: nothing is recorded yet")
+        return snapshot
+
+
+@contextmanager
+def refusing_lock(path: Path, refusal: str) -> Iterator[None]:
+    lock = FileLock(path)
+    try:
+        lock.acquire(timeout=2)  # a process that was just killed may take a moment to let go
+    except Timeout:
+        raise BadInput(refusal) from None
+    try:
+        yield
+    finally:
+        lock.release()

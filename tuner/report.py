@@ -1,0 +1,22 @@
+"""Rebuild a search's report.html, also while the search runs."""
+
+from tuner import command
+from tuner.files import write_text
+from tuner.record.folder import Folder
+from tuner.record.store import open_store, store_location
+
+
+def main() -> None:
+    parser = command.parser("report", __doc__)
+    parser.add_argument("folder", metavar="DIR", help="the output folder of tuner.run or tuner.train")
+    folder = Folder(parser.parse_args().folder)
+    snapshot = folder.read()
+    from tuner.views.report import render
+
+    with command.naming_a_full_disk(folder.path):
+        write_text(folder.report, render(snapshot, open_store(store_location(snapshot.header, folder.path))))
+    print(folder.report)
+
+
+if __name__ == "__main__":
+    command.finish(main)

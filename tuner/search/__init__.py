@@ -1,0 +1,1 @@
+"""Choosing trials, running them, and stopping the weak ones."""

@@ -1,0 +1,120 @@
+"""The connection to Ray: a private local one, or an existing cluster. Ray is imported only once that is safe."""
+
+import json
+import math
+import os
+import select
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import tuner
+from tuner import privacy
+from tuner.errors import BadInput, RunFailed, describe
+from tuner.spec.model import Spec
+
+_START_SECONDS = 180
+
+
+@dataclass(frozen=True)
+class Cluster:
+    local: bool
+    dashboard: str | None
+    check_alive: Callable[[], None]
+
+
+def copy_code(folder: Path, to: Path) -> None:
+    """The Python files in `folder` and in its packages. Data, outputs and environments beside them stay."""
+    to.mkdir(exist_ok=True)
+    for file in folder.glob("*.py"):
+        shutil.copyfile(file, to / file.name)
+    for marker in folder.glob("*/__init__.py"):
+        if marker.parent.name not in ("tuner", "trainables", "search_spaces"):  # each node has its own
+            copy_code(marker.parent, to / marker.parent.name)
+
+
+@contextmanager
+def _keeper() -> Iterator[Callable[[], tuple[dict[str, str], Callable[[], None]]]]:
+    """Starts a local Ray. The yielded function waits for it, and returns its addresses and a check on its health."""
+    search_path = os.pathsep.join([str(Path(tuner.__file__).parent.parent), *filter(None, sys.path)])
+    process = subprocess.Popen(
+        [sys.executable, "-m", "tuner.search.keeper"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        env=os.environ | {"PYTHONPATH": search_path},
+        start_new_session=True,  # Ctrl-C is for the driver alone
+    )
+
+    def check_alive() -> None:
+        if process.poll() is not None:
+            raise RunFailed("Ray has stopped. Nothing is lost: the same command continues.")
+
+    def wait() -> tuple[dict[str, str], Callable[[], None]]:
+        assert process.stdout
+        line = process.stdout.readline() if select.select([process.stdout], [], [], _START_SECONDS)[0] else b""
+        found = json.loads(line or '{"error": "it gave no answer"}')
+        if "error" in found:
+            raise RunFailed(f"Ray did not start: {found['error']}")
+        return found, check_alive
+
+    with process:  # leaving it closes the keeper's input, and waits for it to clear up
+        yield wait
+
+
+def _reach(address: str) -> None:
+    """Ray itself would retry a wrong address for minutes."""
+    host, _, port = address.rpartition(":")
+    if "://" in address or not port.isdecimal():
+        raise BadInput(f"--address: {address} is not HOST:PORT of a Ray head. For a dashboard's URL, use tuner.job.")
+    try:
+        socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
+    except (OSError, OverflowError) as error:
+        raise BadInput(f"--address: no Ray cluster answers at {address}: {error}") from None
+
+
+@contextmanager
+def connect(spec: Spec, address: str | None) -> Iterator[Cluster]:
+    privacy.disable_telemetry()
+    threads = str(math.ceil(spec.resources.cpus))
+    variables = dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"], threads)
+    environment: dict[str, Any] = {"env_vars": variables}
+    local = address in (None, "local")
+    with ExitStack() as stack:
+        if local:
+            privacy.bind_ray_to_loopback()
+            token = privacy.require_ray_token()
+            os.environ.update(variables)
+            wait = stack.enter_context(_keeper())
+        elif address and address != "auto":
+            _reach(address)
+            if address.startswith(("127.", "localhost:")):
+                privacy.bind_ray_to_loopback()
+        import ray
+
+        found, check_alive = wait() if local else ({}, lambda: None)
+        # A submitted job has its code with it already.
+        if not local and spec.trainer_path and "RAY_JOB_CONFIG_JSON_ENV_VAR" not in os.environ:
+            environment["working_dir"] = stack.enter_context(tempfile.TemporaryDirectory())
+            copy_code(Path(spec.trainer_path), Path(environment["working_dir"]))
+        try:
+            context = ray.init(
+                found.get("address", address),
+                runtime_env=None if local else environment,
+                log_to_driver=False,
+                configure_logging=False,
+            )
+        except (ConnectionError, ray.exceptions.RayError) as error:
+            problem = f"cannot connect to Ray: {describe(error)}"
+            raise RunFailed(problem) if local else BadInput(f"--address: {problem}") from None
+        stack.callback(ray.shutdown)
+        url = found.get("dashboard") or context.dashboard_url
+        login = f"log in with the token in {token}" if local else "log in with the cluster's token"
+        yield Cluster(local, f"http://{url} ({login})" if url else None, check_alive)

@@ -1,0 +1,152 @@
+"""Picks the next trial's values.
+
+A suggestion is a function of the record and the present space. No sampler keeps state, so none is lost in a crash,
+and the space or the sampler may change between runs.
+"""
+
+import math
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import optuna
+from optuna.samplers import BaseSampler, GPSampler, TPESampler
+from optuna.trial import TrialState
+from scipy.special import ndtri
+from scipy.stats import rankdata
+
+from tuner.record.model import Snapshot, Trial
+from tuner.record.study import choice, distribution
+from tuner.spec.model import Params, Range, contains
+
+STARTUP = 5  # trials with a value before a model is fitted
+PRIOR_SPREAD = 0.3  # of the first draws around the baseline, as a share of each range
+MODELLED_BEST, MODELLED_LATEST = 50, 100  # a model sees no more, so a suggestion's cost stays level
+_MODEL_TRIES, _RANDOM_TRIES = 3, 200
+
+Space = dict[str, Range | list[Any]]
+
+
+def _ends(dimension: Range) -> tuple[float, float]:
+    half = 0.5 if isinstance(dimension.low, int) else 0  # so that the end values are as likely as the others
+    low, high = dimension.low - half, dimension.high + half
+    return (math.log(low), math.log(high)) if dimension.log else (low, high)
+
+
+def to_unit(dimension: Range, value: float) -> float:
+    low, high = _ends(dimension)
+    value = min(max(value, dimension.low), dimension.high)
+    return ((math.log(value) if dimension.log else value) - low) / (high - low)
+
+
+def _from_unit(dimension: Range, unit: float) -> float:
+    low, high = _ends(dimension)
+    value = float(low + unit * (high - low))
+    value = math.exp(value) if dimension.log else value
+    return min(max(round(value) if isinstance(dimension.low, int) else value, dimension.low), dimension.high)
+
+
+def _draw(space: Space, around: Params, rng: np.random.Generator) -> Params:
+    """Random values, which lean towards those of `around` that lie in the space."""
+    params = {}
+    for key, dimension in space.items():
+        leans = key in around and contains(dimension, around[key])
+        if isinstance(dimension, list):
+            params[key] = around[key] if leans and rng.random() < 0.25 else dimension[rng.integers(len(dimension))]
+            continue
+        unit = rng.normal(to_unit(dimension, around[key]), PRIOR_SPREAD) if leans else rng.random()
+        params[key] = _from_unit(dimension, abs((unit + 1) % 2 - 1))  # reflected at the ends
+    return params
+
+
+def _cost(snapshot: Snapshot, trial: Trial) -> float:
+    """A trial without a result counts as the worst, which is what teaches a sampler to avoid its region."""
+    return snapshot.cost(snapshot.peak(trial).value) if trial.has_result else math.inf
+
+
+def _values(space: Space, trial: Trial) -> Params:
+    return {key: trial.params.get(key, trial.settings.get(key)) for key in space}
+
+
+def _inside(snapshot: Snapshot, space: Space) -> list[Trial]:
+    return [t for t in snapshot.trials if all(contains(space[key], value) for key, value in _values(space, t).items())]
+
+
+def _ask_optuna(sampler: BaseSampler, snapshot: Snapshot, space: Space, rng: np.random.Generator) -> Params:
+    inside = _inside(snapshot, space)
+    known = [trial for trial in inside if trial.ending or trial.evaluations]
+    if len(known) < STARTUP:
+        return _draw(space, _values(space, snapshot.trials[0]), rng)
+    costs = {trial.number: _cost(snapshot, trial) for trial in known}
+    modelled = sorted({*sorted(costs, key=costs.__getitem__)[:MODELLED_BEST], *list(costs)[-MODELLED_LATEST:]})
+    # Normal scores of the ranks: a few huge values would otherwise be all that a Gaussian process fits.
+    ranks = rankdata([costs[number] for number in modelled], method="max")
+    scores = dict(zip(modelled, ndtri(ranks / (len(modelled) + 1)).tolist(), strict=True))
+    distributions = {key: distribution(dimension) for key, dimension in space.items()}
+    study = optuna.create_study(sampler=sampler)
+    study.add_trials(
+        optuna.trial.create_trial(
+            state=TrialState.COMPLETE if trial.number in scores else TrialState.RUNNING,
+            value=scores.get(trial.number),
+            params={key: choice(value) for key, value in _values(space, trial).items()},
+            distributions=distributions,
+        )
+        for trial in inside
+        if trial.number in scores or trial.number not in costs
+    )
+    asked = study.ask(distributions).params
+    return {
+        key: next(value for value in dimension if choice(value) == asked[key])
+        if isinstance(dimension, list)
+        else asked[key]
+        for key, dimension in space.items()
+    }
+
+
+def _ask_cmaes(snapshot: Snapshot, ranges: dict[str, Range], seed: int) -> Params:
+    """Replays the finished trials, a generation at a time. Optuna's CMA-ES sampler would keep a pickle in the study."""
+    from cmaes import CMA
+
+    space = dict[str, Range | list[Any]](ranges)
+    baseline = _values(space, snapshot.trials[0])
+    start = [to_unit(item, baseline[key]) if contains(item, baseline[key]) else 0.5 for key, item in ranges.items()]
+    optimiser = CMA(np.array(start), sigma=PRIOR_SPREAD, bounds=np.array([[0.0, 1.0]] * len(ranges)), seed=seed)
+    solutions = [
+        (
+            np.array([to_unit(ranges[key], value) for key, value in _values(space, trial).items()]),
+            _cost(snapshot, trial),
+        )
+        for trial in sorted(_inside(snapshot, space), key=lambda trial: trial.ending.time if trial.ending else 0)
+        if trial.ending
+    ]
+    size = optimiser.population_size
+    for end in range(size, len(solutions) + 1, size):
+        optimiser.tell(solutions[end - size : end])
+    return {key: _from_unit(item, unit) for (key, item), unit in zip(ranges.items(), optimiser.ask(), strict=True)}
+
+
+def _ask(snapshot: Snapshot, rng: np.random.Generator) -> Params:
+    space, name, seed = snapshot.spec.search, snapshot.spec.sampler, int(rng.integers(2**31))
+    if name == "random":
+        return _draw(space, {}, rng)
+    if name == "gp":
+        return _ask_optuna(GPSampler(seed=seed, n_startup_trials=STARTUP), snapshot, space, rng)
+    # CMA-ES moves in ranges only, so it leaves lists to TPE.
+    ranges = {key: item for key, item in space.items() if name == "cmaes" and isinstance(item, Range)}
+    rest = {key: item for key, item in space.items() if key not in ranges}
+    params = _ask_cmaes(snapshot, ranges, seed) if ranges else {}
+    if rest:
+        params |= _ask_optuna(TPESampler(seed=seed, n_startup_trials=STARTUP), snapshot, rest, rng)
+    return {key: params[key] for key in space}
+
+
+def suggestions(snapshot: Snapshot) -> Iterator[Params]:
+    """Candidates for the next trial, the sampler's first. Random ones follow, in case those have all been tried."""
+    rng = np.random.default_rng([snapshot.spec.seed, len(snapshot.trials)])
+    for _ in range(_MODEL_TRIES):
+        with warnings.catch_warnings(action="ignore"):
+            params = _ask(snapshot, rng)
+        yield params
+    for _ in range(_RANDOM_TRIES):
+        yield _draw(snapshot.spec.search, {}, rng)

@@ -1,0 +1,1 @@
+"""The YAML spec: reading it, checking it, and turning it into trainer configs."""

@@ -1,0 +1,147 @@
+"""Holds a spec's `config`, `search`, `include` and `confirm.also` against the trainer's settings."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from trainables import Measurement, Operational
+from trainables.protocol import members
+from tuner.errors import describe
+from tuner.redact import redact_values
+from tuner.spec.fields import flatten, is_marked, nested_model
+from tuner.spec.messages import explain, unknown_key_hint
+from tuner.spec.model import Params, Range
+from tuner.spec.plan import Plan
+
+MAX_GRID = 10_000
+
+
+class Checker:
+    """Collects every problem. `plan` ends with the values as the trainer reads them, and without the wrong ones."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.problems: list[str] = []
+
+    def run(self) -> Plan:
+        if self._check_config():
+            spec = self.plan.spec
+            search = {key: self._dimension(key, dimension) for key, dimension in spec.search.items()}
+            self._update(search={key: dimension for key, dimension in search.items() if dimension})
+            self._update(include=[self._point(f"include.{n}", point) for n, point in enumerate(spec.include)])
+            self._check_also()
+            if spec.sampler == "grid" and not self.problems:
+                self._count_grid()
+        else:
+            self._known("search", self.plan.spec.search)
+        return self.plan
+
+    def _update(self, **changes: Any) -> None:
+        self.plan = replace(self.plan, spec=self.plan.spec.model_copy(update=changes))
+
+    def _known(self, place: str, values: Params) -> Params:
+        known = {}
+        for key, value in values.items():
+            if key in self.plan.fields:
+                known[key] = value
+            else:
+                cause = f"the {self.plan.spec.trainer} trainer has no such setting."
+                self.problems.append(f"{place}.{key}: {cause}{unknown_key_hint(key, self.plan.fields)}")
+        return known
+
+    def _failures(self, params: Params) -> dict[str, str]:
+        try:
+            self.plan.settings(params)
+        except ValidationError as failure:
+            return explain(failure, self.plan.fields)
+        except Exception as error:  # from a validator of the user's own
+            return {"": describe(error)}
+        return {}
+
+    def _check_config(self) -> bool:
+        """Whether a baseline is left to check the rest against."""
+        config = self._known("config", flatten(self.plan.spec.config, self.plan.fields))
+        for key in ("steps", "seed"):
+            if key in config:
+                self.problems.append(f"config.{key}: the search fills this in. Move it to the top level of the spec.")
+                del config[key]
+        self._update(config=config)
+        failures = self._failures({})
+        for key, cause in failures.items():
+            place = key if key in ("steps", "seed") else f"config.{key}".rstrip(".")
+            self.problems.append(f"{place}: {cause}")
+        self._update(config={key: value for key, value in config.items() if key not in failures})
+        return not self._failures({})
+
+    def _may_vary(self, place: str, key: str, value: Any) -> bool:
+        cause = None
+        if key == "steps" or is_marked(self.plan.fields, key, Measurement):
+            cause = "changes how the objective is measured, so trials could not be compared. Give it one fixed value."
+        elif is_marked(self.plan.fields, key, Operational):
+            cause = "does not change a result, so there is nothing to search. Set it under config."
+        elif key == "seed" and self.plan.spec.sampler != "grid":
+            cause = "only a grid can list seeds: a search over them would pick luck. Use confirm instead."
+        elif nested_model(self.plan.fields[key]):
+            cause = f"is a group of settings. Name one of them with a dotted key: {key}.<setting>"
+        elif redact_values(value) != value:
+            cause = "holds a password, which would be recorded with each trial."
+        if cause:
+            self.problems.append(f"{place}: {cause}")
+        return cause is None
+
+    def _read(self, place: str, params: Params) -> Params | None:
+        """The values as the trainer's config holds them."""
+        if failures := self._failures(params):
+            for key, cause in failures.items():
+                if list(params) == [key] and place.endswith(key):
+                    self.problems.append(f"{place}: {cause}")
+                else:
+                    self.problems.append(f"{place}: with {params}, {key or 'the settings fail'}: {cause}")
+            return None
+        dumped = self.plan.dump(params)
+        return {key: dumped.get(key, value) for key, value in params.items()}
+
+    def _dimension(self, key: str, dimension: Range | list[Any]) -> Range | list[Any] | None:
+        place = f"search.{key}"
+        if not self._known("search", {key: dimension}) or not self._may_vary(place, key, dimension):
+            return None
+        if isinstance(dimension, list):
+            values = [read[key] for value in dimension if (read := self._read(place, {key: value}))]
+            if twice := [value for index, value in enumerate(values) if value in values[:index]]:
+                self.problems.append(f"{place}: lists {twice[0]!r} twice. Decimals need a point, not a comma.")
+            return values
+        kinds = members(self.plan.fields[key].annotation)
+        if self.plan.spec.sampler == "grid":
+            self.problems.append(f"{place}: a grid takes lists only, such as [{dimension.low}, {dimension.high}]")
+        elif int not in kinds and float not in kinds:
+            self.problems.append(f"{place}: is not a number, so give a list of choices")
+        elif all([self._read(place, {key: end}) for end in (dimension.low, dimension.high)]):  # noqa: C419 (both ends)
+            number = TypeAdapter(float if float in kinds else int).validate_python
+            return Range(low=number(dimension.low), high=number(dimension.high), log=dimension.log)
+        return None
+
+    def _point(self, place: str, point: Params) -> Params:
+        known = self._known(place, flatten(point, self.plan.fields))
+        allowed = {key: value for key, value in known.items() if self._may_vary(f"{place}.{key}", key, value)}
+        return self._read(place, allowed) or {}
+
+    def _check_also(self) -> None:
+        if confirm := self.plan.spec.confirm:
+            also = self._known("confirm.also", flatten(confirm.also, self.plan.fields))
+            for key in also:
+                if not is_marked(self.plan.fields, key, Measurement):
+                    self.problems.append(f"confirm.also.{key}: is not a setting of the measurement")
+            self._update(confirm=confirm.model_copy(update={"also": self._read("confirm.also", also) or {}}))
+
+    def _count_grid(self) -> None:
+        size = math.prod(len(values) for values in self.plan.spec.search.values() if isinstance(values, list))
+        if size > MAX_GRID:
+            self.problems.append(f"search: the grid has {size:,} points, above the limit of {MAX_GRID:,}")
+            return
+        try:
+            self._update(trials=len(self.plan.fixed_points))
+        except ValidationError as failure:
+            for key, cause in explain(failure, self.plan.fields).items():
+                self.problems.append(f"search: the trainer refuses a point of the grid: {key} {cause}")

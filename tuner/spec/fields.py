@@ -1,0 +1,74 @@
+"""A trainer's settings, reached by dotted keys."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+from pydantic.fields import FieldInfo
+
+from trainables.protocol import PathSetting, members
+
+
+def nested_model(field: FieldInfo) -> type[BaseModel] | None:
+    kinds = members(field.annotation)
+    return next((kind for kind in kinds if isinstance(kind, type) and issubclass(kind, BaseModel)), None)
+
+
+def all_fields(model: type[BaseModel], within: tuple[type[BaseModel], ...] = ()) -> dict[str, FieldInfo]:
+    """Every field by its dotted key, those of nested models included."""
+    fields = {}
+    for name, field in model.model_fields.items():
+        fields[name] = field
+        if (inner := nested_model(field)) and inner not in within:
+            fields |= {f"{name}.{key}": item for key, item in all_fields(inner, (*within, model)).items()}
+    return fields
+
+
+def is_marked(fields: Mapping[str, FieldInfo], key: str, mark: type) -> bool:
+    """Whether the setting, or a model that holds it, has the mark."""
+    along = [field for name, field in fields.items() if f"{key}.".startswith(f"{name}.")]
+    return any(item is mark or isinstance(item, mark) for field in along for item in field.metadata)
+
+
+def flatten(values: Mapping[Any, Any], fields: Mapping[str, FieldInfo], prefix: str = "") -> dict[str, Any]:
+    """Dotted keys for the values within nested models. A field that holds a plain mapping stays whole."""
+    flat: dict[str, Any] = {}
+    for name, value in values.items():
+        key = f"{prefix}{name}"
+        if isinstance(value, dict) and value and key in fields and nested_model(fields[key]):
+            flat |= flatten(value, fields, f"{key}.")
+        else:
+            flat[key] = value
+    return flat
+
+
+def unflatten(flat: Mapping[str, Any], fields: Mapping[str, FieldInfo]) -> dict[str, Any]:
+    """The inverse of `flatten`. A nested model starts from its field's default, so its other values stay."""
+    values: dict[str, Any] = {}
+    for key, value in flat.items():
+        *parents, last = key.split(".")
+        level = values
+        for depth, name in enumerate(parents, 1):
+            if not isinstance(level.get(name), dict):
+                default = fields[".".join(parents[:depth])].get_default(call_default_factory=True, validated_data={})
+                level[name] = default.model_dump(exclude_unset=True) if isinstance(default, BaseModel) else {}
+            level = level[name]
+        level[last] = dict(value) if isinstance(value, dict) else value
+    return values
+
+
+def absolute(path: str, base: Path) -> str:
+    return os.path.normpath(base / os.path.expanduser(path))  # noqa: PTH111 (Path's raises on an unknown user)
+
+
+def anchor(value: Any, field: FieldInfo | None, base: Path) -> Any:
+    """A path setting's value as an absolute path, since trials run in another folder. Other values stay."""
+    if field is None or isinstance(value, bool) or not isinstance(value, str | int) or value == "":
+        return value
+    marks = [mark for mark in field.metadata if isinstance(mark, PathSetting) or mark is PathSetting]
+    names = [name.casefold() for mark in marks for name in mark.names]
+    if not (marks or Path in members(field.annotation)) or str(value).casefold() in names or "://" in str(value):
+        return value
+    return absolute(str(value), base)

@@ -1,0 +1,172 @@
+"""From a file and `--set` to a plan, or to all of the spec's problems at once."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic.fields import FieldInfo
+
+from tuner.errors import BadInput
+from tuner.spec import overrides as overriding
+from tuner.spec.checks import Checker
+from tuner.spec.document import MAX_BYTES, parse
+from tuner.spec.fields import absolute, all_fields, anchor, flatten
+from tuner.spec.messages import explain, near_miss
+from tuner.spec.model import Spec
+from tuner.spec.plan import Plan
+from tuner.spec.trainers import BUILT_IN, find_config, own_code
+
+MAX_EVALUATIONS = 10_000
+_SEARCH_KEYS = ("search", "include", "trials", "sampler", "asha", "confirm", "max_hours")
+
+
+def bundled() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(Path(str(files("search_spaces"))).glob("*.yaml"))}
+
+
+def locate(name: str) -> Path:
+    path = Path(absolute(name, Path.cwd()))
+    if path.exists() and not path.is_dir():
+        return path
+    spaces = bundled()
+    if (
+        Path(name).parent in (Path(), Path("search_spaces"))
+        and (stem := Path(name).name.removesuffix(".yaml")) in spaces
+    ):
+        return spaces[stem]
+    raise BadInput(f"no such file, and no bundled space of that name.{near_miss(Path(name).stem, spaces)}")
+
+
+def _read(path: Path) -> tuple[dict[str, Any], list[str]]:
+    try:
+        with path.open("rb") as file:
+            data, problems = parse(file.read(MAX_BYTES + 1))
+    except OSError as error:
+        raise BadInput(f"cannot be read: {error.strerror}") from None
+    if not isinstance(data, dict):
+        raise BadInput("is empty" if data is None else "must hold `key: value` pairs, such as `trainer: gan`")
+    return data, problems
+
+
+def _anchor_paths(data: dict[str, Any], fields: dict[str, FieldInfo], base: Path) -> dict[str, Any]:
+    def settings(values: Any) -> Any:
+        if not isinstance(values, dict):
+            return values
+        return {
+            key: [anchor(item, fields.get(key), base) for item in value]
+            if isinstance(value, list)
+            else anchor(value, fields.get(key), base)
+            for key, value in flatten(values, fields).items()
+        }
+
+    data = data | {section: settings(data[section]) for section in ("config", "search") if section in data}
+    if isinstance(data.get("include"), list):
+        data["include"] = [settings(point) for point in data["include"]]
+    if isinstance(data.get("confirm"), dict) and "also" in data["confirm"]:
+        data["confirm"] = data["confirm"] | {"also": settings(data["confirm"]["also"])}
+    if isinstance(data.get("trainer_path"), str):
+        data["trainer_path"] = absolute(data["trainer_path"], base)
+    return data
+
+
+def _merge(typed: dict[str, Any], overrides: Sequence[str], fields: dict[str, FieldInfo], base: Path) -> dict[str, Any]:
+    """Paths in the file are relative to it, and paths on the command line to the working directory."""
+    merged = _anchor_paths(overriding.apply(_anchor_paths(typed, fields, base), overrides), fields, Path.cwd())
+    return {key: value for key, value in merged.items() if value is not None or key not in Spec.model_fields}
+
+
+def _validate(data: dict[str, Any], settings: dict[str, FieldInfo]) -> tuple[Spec, dict[str, str]]:
+    """The spec without its wrong parts, and what is wrong with those."""
+    try:
+        return Spec.model_validate(data), {}
+    except ValidationError as failure:
+        causes = explain(failure, all_fields(Spec))
+        places = [error["loc"] for error in failure.errors()]
+    for key in causes.keys() & settings.keys() - Spec.model_fields.keys():
+        causes[key] = "is a setting of the trainer. Indent it under config or search."
+    wrong = {str(place[0]) for place in places}
+    right = {key: value for key, value in data.items() if str(key) not in wrong}
+    if "search" in wrong and isinstance(data["search"], dict):
+        wrong_keys = {place[1] for place in places if place[0] == "search"}
+        right["search"] = {key: value for key, value in data["search"].items() if key not in wrong_keys}
+    return Spec.model_validate(right), causes
+
+
+def _fill_defaults(spec: Spec, steps_field: FieldInfo) -> Spec:
+    given = spec.model_fields_set
+    steps = spec.steps if "steps" in given or steps_field.is_required() else steps_field.default
+    tenth = max(1, steps // 10)
+    asha = None if spec.sampler == "grid" and "asha" not in given else spec.asha
+    return spec.model_copy(
+        update={
+            "steps": steps,
+            "evaluate_every": spec.evaluate_every if "evaluate_every" in given else tenth,
+            "asha": asha and asha.model_copy(update={"grace_steps": asha.grace_steps or tenth}),
+            "trials": spec.trials if "trials" in given else 1 + len(spec.include),
+        }
+    )
+
+
+def _budget_problems(spec: Spec, data: dict[str, Any]) -> dict[str, str]:
+    causes = {}
+    if spec.asha and (spec.asha.grace_steps or 0) > spec.steps:
+        causes["asha.grace_steps"] = (
+            f"{spec.asha.grace_steps} exceeds steps ({spec.steps}). Lower it, or set asha: false."
+        )
+    if spec.steps > MAX_EVALUATIONS * spec.evaluate_every:
+        causes["evaluate_every"] = f"gives more than the limit of {MAX_EVALUATIONS:,} evaluations a trial. Raise it."
+    if spec.sampler != "grid" and data.get("search") and "trials" not in data:
+        causes["trials"] = "is missing. Say how many trials to run."
+    if not data.get("search") and not data.get("include") and data.get("trials") != 1:
+        causes["search"] = "is missing. Name a setting to search, or train the baseline with python -m tuner.train."
+    return causes
+
+
+def _spread_seeds(data: dict[str, Any], baseline_only: bool) -> dict[str, Any]:
+    """`seed: [0, 1]` is short for searching the seed."""
+    seeds, search = data.get("seed"), data.get("search", {})
+    if not (isinstance(seeds, list) and seeds and isinstance(search, dict)):
+        return data
+    return data | {"seed": seeds[0]} | ({} if baseline_only else {"search": search | {"seed": seeds}})
+
+
+def _plan(path: Path, source: str, overrides: Sequence[str], baseline_only: bool) -> Plan:
+    typed, problems = _read(path)
+    data = _merge(typed, overrides, {}, path.parent)
+    trainer = str(data.get("trainer", Spec().trainer)).strip()
+    trainer = built_in if (built_in := trainer.casefold().replace("-", "_")) in BUILT_IN else trainer
+    try:
+        config_class = find_config(trainer, None if trainer in BUILT_IN else str(data.get("trainer_path", path.parent)))
+    except BadInput as error:
+        causes = _validate(_spread_seeds(data, baseline_only), {})[1]
+        raise BadInput(*problems, *error.problems, *(f"{key}: {cause}" for key, cause in causes.items())) from None
+    fields = all_fields(config_class)
+    data = {"name": path.stem} | _spread_seeds(_merge(typed, overrides, fields, path.parent), baseline_only)
+    if baseline_only:
+        data = {key: value for key, value in data.items() if key not in _SEARCH_KEYS} | {"trials": 1, "asha": False}
+    spec, causes = _validate(data, fields)
+    folder = own_code(trainer)
+    spec = _fill_defaults(spec, fields["steps"]).model_copy(
+        update={"trainer": trainer, "trainer_path": folder and str(folder)}
+    )
+    if not causes.keys() & {"steps", "sampler"}:
+        causes = _budget_problems(spec, data) | causes
+    checker = Checker(Plan(source, spec, config_class))
+    plan = checker.run()
+    if problems := [*problems, *(f"{key}: {cause}" for key, cause in causes.items()), *checker.problems]:
+        raise BadInput(*dict.fromkeys(problems))
+    seeds = plan.spec.search.get("seed")
+    if isinstance(seeds, list) and "seed" not in data:  # or the baseline would run on a seed that the grid lacks
+        return Checker(replace(plan, spec=plan.spec.model_copy(update={"seed": seeds[0]}))).run()
+    return plan
+
+
+def load(source: str, overrides: Sequence[str] = (), *, baseline_only: bool = False) -> Plan:
+    """`source` is a path or a bundled space's name. `baseline_only` leaves out all that concerns searching."""
+    try:
+        return _plan(locate(source), source, overrides, baseline_only)
+    except BadInput as error:
+        raise error.within(source) from None

@@ -1,0 +1,87 @@
+"""Validation errors in the user's terms: the key, the cause and the way out."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic.fields import FieldInfo
+from pydantic_core import ErrorDetails
+
+from trainables.protocol import choices
+
+_CAUSES = {
+    "missing": "is missing",
+    "less_than": "must stay below {lt:g}",
+    "less_than_equal": "must be at most {le:g}",
+    "greater_than": "must be above {gt:g}",
+    "greater_than_equal": "must be at least {ge:g}",
+    "literal_error": "must be {expected}",
+    "too_short": "must not be empty",
+    **dict.fromkeys(["int_parsing", "int_type", "int_from_float"], "must be a whole number"),
+    **dict.fromkeys(["float_parsing", "float_type"], "must be a number"),
+    **dict.fromkeys(["bool_parsing", "bool_type"], "must be true or false"),
+    **dict.fromkeys(["dict_type", "model_type"], "must hold `key: value` pairs"),
+    "list_type": "must be a list",
+}
+
+
+def near_miss(word: object, known: Iterable[str]) -> str:
+    spelt = str(word).casefold().replace("λ", "lambda_").replace("β", "beta")
+    names = {name.casefold(): name for name in known}
+    matches = get_close_matches(spelt, names, n=1, cutoff=0.6)
+    return f" Did you mean {names[matches[0]]}?" if matches else ""
+
+
+def unknown_key_hint(key: object, known: Iterable[str]) -> str:
+    text = str(key)
+    if unseen := [character for character in text if not character.isprintable()]:
+        return f" It holds an invisible {unicodedata.name(unseen[0], 'control character').lower()}; type it again."
+    if text.isdigit():
+        return " Write numbers with a decimal point and without thousands separators."
+    if ":" in text or "=" in text:
+        return " Write `key: value`, with a space after the colon."
+    return near_miss({"min": "low", "max": "high", "learning_rate": "lr"}.get(text, text), known)
+
+
+def _cause(error: ErrorDetails, known: Any) -> str:
+    kind, given = error["type"], error["input"]
+    if kind in ("extra_forbidden", "invalid_key"):
+        return f"no such key.{unknown_key_hint(error['loc'][-1], known)}"
+    try:
+        cause = _CAUSES[kind].format(**error.get("ctx", {}))
+    except (KeyError, ValueError, TypeError):
+        cause = error["msg"].removeprefix("Value error, ").replace("Input should", "must")
+    if kind in ("missing", "too_short", "value_error"):
+        return cause
+    cause += f", not {given!r:.80}" if given is not None else ", but is empty"
+    if kind == "literal_error":
+        return f"{cause}.{near_miss(given, known)}"
+    if isinstance(given, str) and re.fullmatch(r"[\d., ]+[kKmM]?", given):
+        return f"{cause}. Write it out, with a decimal point and without thousands separators."
+    return cause
+
+
+def explain(failure: ValidationError, fields: Mapping[str, FieldInfo]) -> dict[str, str]:
+    """The cause for each dotted key that failed. The key is empty where the settings fail together."""
+    causes: dict[str, str] = {}
+    for error in failure.errors():
+        if error["type"] == "default_factory_not_called":
+            continue  # it follows from another error
+        unknown = error["type"] in ("extra_forbidden", "invalid_key")
+        parts = [str(part) for part in error["loc"] if part not in ("[range]", "[list]", "[key]")]
+        if "[range]" in error["loc"]:
+            parts, known = parts[:3], ["low", "high", "log"]
+        elif unknown:
+            parent = ".".join(parts[:-1])
+            known = [name.rpartition(".")[2] for name in fields if name.rpartition(".")[0] == parent]
+        else:
+            if len(parts) > 1 and ".".join(parts[:-1]) in fields and ".".join(parts) not in fields:
+                holder = str(fields[".".join(parts[:-1])].annotation)
+                parts = parts if holder.startswith(("dict", "list", "tuple")) else parts[:-1]  # a union's member
+            field = fields.get(".".join(parts))
+            known = [str(choice) for choice in choices(field.annotation)] if field else []
+        causes[".".join(parts)] = _cause(error, known)
+    return causes

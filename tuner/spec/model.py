@@ -1,0 +1,147 @@
+"""The spec's own keys. The trainer's settings, under `config`, are declared by the trainer."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Discriminator, Field, Tag, field_validator, model_validator
+
+from trainables.protocol import Settings
+
+Params = dict[str, Any]
+
+
+class Range(Settings):
+    """Values from `low` to `high`, both included. They are whole numbers if the setting's type is `int`."""
+
+    low: int | float = Field(description="The smallest value.")
+    high: int | float = Field(description="The largest value.")
+    log: bool = Field(default=False, description="Draw evenly on a logarithmic scale.")
+
+    @model_validator(mode="after")
+    def _check_ends(self) -> Self:
+        if self.low >= self.high:
+            raise ValueError(f"low ({self.low}) must be below high ({self.high})")
+        if self.log and self.low <= 0:
+            raise ValueError(f"a log range cannot start at {self.low}. Raise low above 0, or remove log.")
+        return self
+
+
+Dimension = Annotated[
+    Annotated[Range, Tag("[range]")] | Annotated[list[Any], Field(min_length=1), Tag("[list]")],
+    Discriminator(
+        lambda value: "[list]" if isinstance(value, list) else "[range]" if isinstance(value, dict | Range) else None,
+        custom_error_type="dimension",
+        custom_error_message="must be a range such as {low: 0, high: 1}, or a list. A fixed value belongs under config",
+    ),
+]
+
+
+def contains(dimension: Range | list[Any], value: Any) -> bool:
+    if isinstance(dimension, list):
+        return value in dimension
+    return isinstance(value, int | float) and dimension.low <= value <= dimension.high
+
+
+class Asha(Settings):
+    """Early stopping. Rungs lie at `grace_steps` × `reduction_factor`^k, up to half of `steps`."""
+
+    grace_steps: int | None = Field(
+        default=None, ge=1, description="No trial is stopped earlier. Default: a tenth of `steps`."
+    )
+    reduction_factor: int = Field(default=3, ge=2, description="At each rung, the best one in this many goes on.")
+
+
+class Confirm(Settings):
+    """Trains the finalists and the baseline again on new seeds, to tell a real gain from luck."""
+
+    finalists: int = Field(default=2, ge=1, le=20, description="How many of the best trials to train again.")
+    seeds: int = Field(default=3, ge=2, le=100, description="Runs for each finalist, and for the baseline.")
+    also: dict[str, Any] = Field(
+        default={}, description="Measurement settings under which each run is scored once more, such as sample counts."
+    )
+
+
+class Resources(Settings):
+    """What one trial gets."""
+
+    cpus: float = Field(default=1, ge=0.01, description="CPU cores, and so threads.")
+    gpus: float = Field(default=0, ge=0, description="Share of one GPU: 0.5 puts two trials on a card.")
+
+    @field_validator("cpus")
+    @classmethod
+    def _whole_cores(cls, cpus: float) -> float:
+        if cpus > 1 and cpus % 1:
+            raise ValueError("must be a whole number, or below 1")
+        return cpus
+
+    @field_validator("gpus")
+    @classmethod
+    def _one_card(cls, gpus: float) -> float:
+        if gpus > 1:
+            raise ValueError("a trial trains on one GPU, so at most 1. More cards run more trials at once.")
+        if 0 < gpus < 0.01:
+            raise ValueError("must be 0, or at least 0.01")
+        return gpus
+
+
+class Spec(Settings):
+    """One search."""
+
+    name: str = Field(
+        default="search",
+        min_length=1,
+        max_length=120,
+        coerce_numbers_to_str=True,
+        description="Names the output folder, the study and the MLflow experiment. Default: the file's stem.",
+    )
+    trainer: str = Field(default="gan", description="A built-in trainer's name, or `module:Class` of your own config.")
+    trainer_path: str | None = Field(
+        default=None, description="The folder that holds your own trainer's module. Default: the spec's folder."
+    )
+    config: dict[str, Any] = Field(
+        default={}, description="The trainer's settings. With its defaults they are the baseline, trial 0."
+    )
+    search: dict[str, Dimension] = Field(
+        default={}, description="A range or a list for each setting to search. A dotted key reaches a nested model."
+    )
+    include: list[Params] = Field(default=[], description="Points that run right after the baseline, within `trials`.")
+    trials: int = Field(default=1, ge=1, le=100_000, description="Trials, the baseline included. A grid derives it.")
+    steps: int = Field(default=1, ge=1, description="Training steps of a full trial. Default: the trainer's.")
+    evaluate_every: int = Field(
+        default=1,
+        ge=1,
+        description="Steps between evaluations and checkpoints; the last step has one too. Default: `steps` / 10.",
+    )
+    sampler: Literal["tpe", "gp", "cmaes", "random", "grid"] = Field(
+        default="tpe", description="What picks the next trial. A grid takes lists only, and runs each point once."
+    )
+    seed: int = Field(
+        default=0, ge=0, lt=2**31, description="Shared by all search trials. A grid may give a list of seeds."
+    )
+    asha: Asha | None = Field(
+        default=Asha(),
+        description="Early stopping; `false` runs every trial to its end. Default: on, but off in a grid.",
+    )
+    confirm: Confirm | None = Field(default=None, description="Confirmation of the winner. Default: none.")
+    resources: Resources = Field(default=Resources(), description="What one trial gets.")
+    max_hours: float | None = Field(
+        default=None, gt=0, description="No new trial starts once the search has run this long, over all its runs."
+    )
+    cpu_alternative: str | None = Field(default=None, description="The spec to suggest where there is no GPU.")
+
+    @field_validator("asha", "confirm", mode="before")
+    @classmethod
+    def _switch(cls, value: Any) -> Any:
+        word = str(value).lower()
+        return None if word in ("false", "no", "off", "none") else {} if word in ("true", "yes", "on") else value
+
+    @field_validator("name")
+    @classmethod
+    def _printable(cls, name: str) -> str:
+        if not name.isprintable() or not name.strip():
+            raise ValueError("must be one line of visible text")
+        return name.strip()
+
+    def to_data(self) -> dict[str, Any]:
+        """As it would be typed."""
+        data = self.model_dump(mode="json")
+        return data | {"asha": data["asha"] or False}

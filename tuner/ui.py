@@ -1,0 +1,91 @@
+"""Serve the MLflow UI for a search, on this machine only."""
+
+import argparse
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+import psutil
+
+from tuner import command
+from tuner.errors import BadInput, RunFailed
+from tuner.privacy import disable_telemetry
+from tuner.record.folder import Folder
+from tuner.search.signals import Signals
+
+_HOST = "127.0.0.1"
+_START_SECONDS = 180
+
+
+def _answers(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((_HOST, port)) == 0
+
+
+def _port(wanted: int | None) -> int:
+    if wanted is not None and not 0 < wanted < 65536:
+        raise BadInput(f"--port: must lie between 1 and 65535, not {wanted}")
+    for port in [wanted] if wanted else range(5000, 5100):
+        if not _answers(port):
+            return port
+    raise BadInput(f"--port: {wanted or 'every port from 5000 to 5099'} is in use")
+
+
+def serve(arguments: argparse.Namespace) -> None:
+    folder = Folder(arguments.folder)
+    if not folder.mlflow.exists():
+        raise BadInput(f"{folder.path}: has no mlflow.db. A search makes one, unless MLFLOW_TRACKING_URI is set.")
+    from tuner.record.study import sqlite_uri
+    from tuner.views.tracking import artifact_root, follow_move
+
+    follow_move(folder.mlflow, artifact_root(folder))
+    disable_telemetry()
+    Signals()
+    port = _port(arguments.port)
+    options = {
+        "--backend-store-uri": sqlite_uri(folder.mlflow),
+        "--default-artifact-root": artifact_root(folder),
+        "--host": _HOST,
+        "--port": str(port),
+        "--workers": "1",  # with job execution off as well, the server needs a fifth of the memory
+        "--uvicorn-opts": "--log-level warning",
+    }
+    server = psutil.Popen(
+        [
+            sys.executable,
+            "-m",
+            "mlflow",
+            "server",
+            "--no-serve-artifacts",
+            *(x for pair in options.items() for x in pair),
+        ],
+        env=os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_LOGGING_LEVEL": "WARNING"},
+        stdout=subprocess.DEVNULL,
+    )
+    try:
+        deadline = time.monotonic() + _START_SECONDS
+        while not _answers(port):
+            if server.poll() is not None or time.monotonic() > deadline:
+                raise RunFailed("The MLflow server did not start.")
+            time.sleep(0.2)
+        print(f"MLflow UI: http://{_HOST}:{port}/#/experiments/1/runs (Ctrl-C stops it)", flush=True)
+        raise RunFailed(f"The MLflow server ended with status {server.wait()}.")
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            for process in [*server.children(recursive=True), server]:
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+
+
+def main() -> None:
+    parser = command.parser("ui", __doc__)
+    parser.add_argument("folder", metavar="DIR", help="the search's output folder")
+    parser.add_argument("--port", type=int, help="default: the first free one from 5000")
+    serve(parser.parse_args())
+
+
+if __name__ == "__main__":
+    command.finish(main)

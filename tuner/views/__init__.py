@@ -1,0 +1,1 @@
+"""Views of the record. Each can be rebuilt from it."""

@@ -1,0 +1,119 @@
+"""Gathers the report's parts and fills in the template, which escapes all text."""
+
+import base64
+import json
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+import plotly.graph_objects as go
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from plotly.offline import get_plotlyjs
+
+from tuner.files import to_json
+from tuner.record.model import Snapshot, Trial
+from tuner.record.result import summarise
+from tuner.record.store import Store
+from tuner.views import words
+from tuner.views.report import analysis, charts
+
+_FLOPS = "train_flops"
+_MOMENTS = 4
+_MAX_METRICS = 12
+
+
+@dataclass(frozen=True)
+class Picture:
+    caption: str
+    source: str
+
+
+def _picture(store: Store, caption: str, file: str) -> Picture:
+    return Picture(caption, f"data:image/png;base64,{base64.b64encode(store.picture(file)).decode()}")
+
+
+def _strip(snapshot: Snapshot, store: Store, trial: Trial) -> list[Picture]:
+    """The trainer's first picture at a few moments, the trial's best among them, and then the real images."""
+    shown = [item for item in trial.evaluations if item.pictures]
+    if not shown:
+        return []
+    last, peak = len(shown) - 1, snapshot.best_of(shown)
+    moments = {0, last // 4, last // 2, last}
+    if shown.index(peak) not in moments and len(moments) == _MOMENTS:
+        moments.remove(last // 2)
+    strip = [
+        _picture(
+            store,
+            f"step {item.step}: {words.number(item.value)}{' (its best)' if item is peak else ''}",
+            next(iter(item.pictures.values())),
+        )
+        for item in (shown[index] for index in sorted({*moments, shown.index(peak)}))
+    ]
+    return strip + ([_picture(store, "real images", peak.pictures["real"])] if "real" in peak.pictures else [])
+
+
+def _plane_keys(keys: list[str], importances: dict[str, float]) -> list[str]:
+    """The rotation task's two weights if both are searched; otherwise the two settings that mattered most."""
+    return ["lambda_d", "lambda_g"] if {"lambda_d", "lambda_g"} <= set(keys) else list(importances or keys)[:2]
+
+
+def _figures(snapshot: Snapshot, best: int | None) -> dict[str, list[tuple[str, go.Figure]]]:
+    """Titled figures for each section."""
+    evaluations = [item for trial in snapshot.trials for item in trial.evaluations]
+    if not evaluations:
+        return {}
+    name, keys = snapshot.objective.name, list(snapshot.spec.search) if len(snapshot.trials) > 1 else []
+    metrics = [key for key in evaluations[-1].metrics if key not in (name, _FLOPS)][:_MAX_METRICS]
+    importances, agreement = analysis.importances(snapshot), analysis.rank_agreement(snapshot)
+    figures = {
+        "curves": [
+            ("Raw", charts.curves(snapshot, best)),
+            (f"Mean of the last {charts.WINDOW} evaluations", charts.curves(snapshot, best, charts.WINDOW)),
+        ],
+        "metrics": [(key, charts.metric(snapshot, best, key)) for key in metrics],
+        "settings": [(key, charts.setting(snapshot, best, key)) for key in keys],
+        "space": [],
+        "agreement": [("Early ranks against final ones", charts.agreement(snapshot, agreement))] if agreement else [],
+    }
+    if all(_FLOPS in item.metrics for item in evaluations):
+        figures["curves"].append(("Against training FLOPs", charts.curves(snapshot, best, against=_FLOPS)))
+    if len(keys) > 1:
+        x, y = _plane_keys(keys, importances)
+        figures["space"].append((f"{x} × {y}", charts.plane(snapshot, best, x, y)))
+    if importances:
+        figures["space"].append(("Importance (PED-ANOVA, best quarter)", charts.importance(importances)))
+    return figures
+
+
+def render(snapshot: Snapshot, store: Store) -> str:
+    result, spec = summarise(snapshot), snapshot.spec
+    best = result.best.trial if result.best else None
+    shown = {f"Best: trial {best}": snapshot.trials[best]} if best else {}
+    shown |= {"Baseline": snapshot.trials[0]} if snapshot.trials else {}
+    figures: dict[str, list[tuple[str, Any]]] = {
+        section: [(title, json.loads(figure.to_json())) for title, figure in items]
+        for section, items in _figures(snapshot, best).items()
+    }
+    environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
+    environment.filters.update(number=words.number, duration=words.duration, who=words.who)
+    return environment.get_template("page.html").render(
+        snapshot=snapshot,
+        result=result,
+        written=datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
+        ended=sum(trial.ending is not None for trial in snapshot.trials),
+        planned=max(spec.trials, len(snapshot.trials)),
+        unfinished=any(not trial.ending for trial in snapshot.everything),
+        headline=words.headline(result),
+        findings=words.findings(result, spec.confirm is not None),
+        hints=analysis.edge_hints(snapshot, result),
+        keys=list(dict.fromkeys(key for trial in snapshot.trials for key in trial.params)),
+        strips={title: _strip(snapshot, store, trial) for title, trial in shown.items()},
+        figures=figures,
+        compute=analysis.compute(snapshot),
+        completed=len(analysis.completed(snapshot)),
+        fewest_for_ranks=analysis.FEWEST_FOR_RANKS,
+        fewest_for_importance=analysis.FEWEST_FOR_IMPORTANCE,
+        ordered=[*snapshot.ranking(), *(trial for trial in snapshot.trials if not trial.has_result)],
+        spec_text=to_json(spec.to_data()),
+        plotly=get_plotlyjs() if figures else "",
+    )

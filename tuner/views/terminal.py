@@ -1,0 +1,172 @@
+"""Progress and the closing table. On a terminal the progress is one live line; in a log it is a line now and then."""
+
+import math
+import shlex
+import time
+from pathlib import Path
+from typing import Self
+
+from rich import box
+from rich.console import Console
+from rich.live import Live
+from rich.table import Table
+from rich.text import Text
+
+from tuner.record.folder import Command, Folder
+from tuner.record.model import Snapshot, Trial
+from tuner.record.result import summarise
+from tuner.redact import redact
+from tuner.search import asha
+from tuner.spec.model import Spec
+from tuner.views import words
+
+_LOG_SECONDS = 30
+_TABLE_ROWS = 40
+_STYLES = {"completed": "green", "stopped": "dim", "diverged": "yellow", "failed": "red", "unfinished": "cyan"}
+
+
+def _plain(text: str, style: str = "") -> Text:
+    """Users' text, which must neither act as markup nor steer the terminal."""
+    return Text("".join(character if character.isprintable() else " " for character in redact(text)), style)
+
+
+def _confirmation_runs(spec: Spec) -> int:
+    return (spec.confirm.finalists + 1) * spec.confirm.seeds if spec.confirm else 0
+
+
+def _distinct_points(spec: Spec) -> float:
+    return math.prod(
+        len(item) if isinstance(item, list) else item.high - item.low + 1 if isinstance(item.low, int) else math.inf
+        for item in spec.search.values()
+    )
+
+
+def seconds_left(snapshot: Snapshot, unstarted: int, slots: int) -> float | None:
+    spec = snapshot.spec
+    done = sum(trial.step for trial in snapshot.everything)
+    if not done:
+        return None
+    pace = sum(item.seconds for trial in snapshot.everything for item in trial.evaluations) / done
+    searching = [
+        asha.expected_steps(spec, trial.step) if trial.number else spec.steps - trial.step
+        for trial in snapshot.trials
+        if not trial.ending
+    ]
+    confirming = [spec.steps - run.step for run in snapshot.runs if not run.ending]
+    confirming += [spec.steps] * (_confirmation_runs(spec) - len(snapshot.runs))
+    total = sum(searching) + unstarted * asha.expected_steps(spec, 0) + sum(confirming)
+    return pace * max(total / slots, *searching, *confirming, 0)
+
+
+def _status(snapshot: Snapshot, unstarted: int, slots: int) -> str:
+    ended = sum(trial.ending is not None for trial in snapshot.trials)
+    parts = [f"{ended}/{len(snapshot.trials) + unstarted} trials"]
+    if snapshot.runs:
+        parts.append(f"{sum(run.ending is not None for run in snapshot.runs)} confirmation runs")
+    if running := [trial for trial in snapshot.everything if not trial.ending]:
+        shown = ", ".join(f"{trial.label} at step {trial.step}" for trial in running[:2])
+        parts.append(shown + (f" and {len(running) - 2} more" if len(running) > 2 else ""))
+    if ranking := snapshot.ranking():
+        value = words.number(snapshot.peak(ranking[0]).value)
+        parts.append(f"best so far {value} (trial {ranking[0].number})")
+    if (left := seconds_left(snapshot, unstarted, slots)) is not None:
+        parts.append(f"about {words.duration(left)} left")
+    return " | ".join(parts)
+
+
+class Terminal:
+    def __init__(self) -> None:
+        self._console = Console(highlight=False)
+        self._live = Live(console=self._console, transient=True, auto_refresh=False)
+        self._announced: set[str] = set()
+        self._shown: Snapshot | None = None
+        self._shown_at = -math.inf
+
+    def __enter__(self) -> Self:
+        if self._console.is_terminal:
+            self._live.start()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._live.stop()
+
+    def say(self, line: str, style: str = "") -> None:
+        self._console.print(_plain(line, style), soft_wrap=True)
+
+    def introduce(self, snapshot: Snapshot, unstarted: int) -> None:
+        spec, objective = snapshot.spec, snapshot.objective
+        self._announced = {trial.key for trial in snapshot.everything if trial.ending}
+        goal = "minimise" if objective.mode == "min" else "maximise"
+        self.say(f"Objective: {goal} {objective.name}" + (f" ({objective.protocol})" if objective.protocol else ""))
+        trials = len(snapshot.trials) + unstarted
+        search, confirm = trials * spec.steps, _confirmation_runs(spec) * spec.steps
+        extra = f": {search:,} for the search and {confirm:,} for the confirmation" if confirm else ""
+        self.say(f"{trials} × {spec.steps:,} steps. At most {search + confirm:,} steps in all{extra}.")
+        if spec.asha:
+            rungs = ", ".join(map(str, asha.rungs(spec)))
+            self.say(
+                f"ASHA compares trials at step {rungs}."
+                if rungs
+                else "ASHA has no rung in the first half, so it stops nothing."
+            )
+        if spec.search and spec.sampler != "grid" and (points := _distinct_points(spec)) + 1 < trials:
+            self.say(f"The space has only {points} points, so trials will repeat. `sampler: grid` runs each once.")
+        if snapshot.trials:
+            self.say(f"Continuing: {sum(trial.ending is not None for trial in snapshot.trials)} trials have ended.")
+
+    def update(self, snapshot: Snapshot, unstarted: int, slots: int) -> None:
+        if snapshot is self._shown or not snapshot.trials:
+            return
+        for trial in snapshot.everything:
+            if trial.ending and trial.key not in self._announced:
+                self._announced.add(trial.key)
+                self._announce(snapshot, trial)
+        self._shown = snapshot
+        if time.monotonic() - self._shown_at >= (0.2 if self._live.is_started else _LOG_SECONDS):
+            self._shown_at = time.monotonic()
+            status = _status(snapshot, unstarted, slots)
+            if self._live.is_started:
+                self._live.update(_plain(status, "bold"), refresh=True)
+            else:
+                self.say(status)
+
+    def _announce(self, snapshot: Snapshot, trial: Trial) -> None:
+        line = f"{trial.label} {trial.state}"
+        if trial.has_result:
+            line += f", {snapshot.objective.name} {words.number(snapshot.peak(trial).value)}"
+        self.say(f"{line}: {trial.reason}" if trial.reason else line, _STYLES[trial.state])
+
+    def _table(self, snapshot: Snapshot) -> Table:
+        keys = list(dict.fromkeys(key for trial in snapshot.trials for key in trial.params))
+        trials = [*snapshot.ranking(), *(trial for trial in snapshot.trials if not trial.has_result)]
+        shown = [trial for rank, trial in enumerate(trials) if rank < _TABLE_ROWS or trial.number == 0]
+        table = Table(
+            box=box.SIMPLE_HEAD, padding=0, caption=f"{len(shown)} of {len(trials)} trials" if shown != trials else None
+        )
+        for name in ["trial", snapshot.objective.name, *keys, "steps", "state"]:
+            table.add_column(_plain(f"{name} "), overflow="fold")
+        for trial in shown:
+            value = snapshot.peak(trial).value if trial.has_result else "-"
+            cells = [trial.number or "0 base", value, *(trial.params.get(key, "-") for key in keys), trial.step]
+            table.add_row(*(_plain(words.number(cell)) for cell in cells), _plain(trial.state, _STYLES[trial.state]))
+        return table
+
+    def conclude(self, snapshot: Snapshot, folder: Folder, command: Command) -> None:
+        spec, result = snapshot.spec, summarise(snapshot)
+        if not self._console.is_terminal:
+            self._console.width = 200
+        self._console.print(self._table(snapshot))
+        if spec.max_hours and len(snapshot.trials) < spec.trials:
+            self.say(f"max_hours ({spec.max_hours:g}) ended the search early. Raise it to run the other trials.")
+        self.say(words.headline(result), "bold")
+        if result.best and result.best.params:
+            self.say(f"  {words.settings(result.best.params)}")
+        for line in words.findings(result, spec.confirm is not None):
+            self.say(line)
+        place = folder.path.relative_to(Path.cwd()) if folder.path.is_relative_to(Path.cwd()) else folder.path
+        quoted = shlex.quote(str(place))
+        self.say("")
+        self.say(f"Results:  {place}/result.json" + (", best/ and best.yaml" if result.best else ""))
+        self.say(f"Report:   {place}/report.html" if command == "run" else f"Report:   python -m tuner.report {quoted}")
+        if command == "run":
+            self.say(f"MLflow:   python -m tuner.ui {quoted}")

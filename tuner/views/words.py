@@ -1,0 +1,86 @@
+"""The outcome in plain words, for the terminal and the report."""
+
+from typing import Any
+
+from tuner.record.confirmation import Candidate, Confirmation
+from tuner.record.result import Result
+from tuner.spec.model import Params
+
+
+def number(value: Any) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def settings(params: Params) -> str:
+    return ", ".join(f"{key}={number(value)}" for key, value in params.items())
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f} {unit}"
+    return f"{seconds:.0f} s"
+
+
+def who(trial: int) -> str:
+    return f"trial {trial}" if trial else "the baseline"
+
+
+def headline(result: Result) -> str:
+    best, objective = result.best, result.objective
+    if best is None:
+        return "No trial has given a result."
+    protocol = f" ({objective.protocol})" if objective.protocol else ""
+    if not (best.confirmed and result.confirmation):
+        return f"Best: {who(best.trial)}, {objective.name} {number(best.value)} at step {best.step}{protocol}"
+    seeds = len(result.confirmation.candidates[0].seeds)
+    value = f"{number(best.value)} ± {best.std:.2g}"
+    return f"Best: {who(best.trial)}, {objective.name} {value} over {seeds} new seeds{protocol}"
+
+
+def _verdict(confirmation: Confirmation, name: str) -> str:
+    if confirmation.interval is None:
+        lacking = "the baseline" if confirmation.candidates[0].mean is None else "every finalist"
+        return f"Unclear: no comparison can be made, as {lacking} has a seed that gave no value."
+    finalist = f"trial {confirmation.trial}"
+    sentence = {
+        "better": f"Better: {finalist} beats the baseline.",
+        "worse": f"Worse: even the best finalist, {finalist}, loses to the baseline.",
+        "unclear": f"Unclear: the gap between {finalist} and the baseline could be luck. More seeds would narrow it.",
+    }[confirmation.verdict]
+    low, high = confirmation.interval
+    return f"{sentence} Difference in {name}: {confirmation.difference:+.3g}, 95% interval {low:+.3g} to {high:+.3g}."
+
+
+def _mishaps(candidate: Candidate) -> list[str]:
+    lines = []
+    for seed in candidate.seeds:
+        if seed.reason:
+            what = "could not be scored" if seed.state == "completed" else seed.state
+            effect = "it has no value, so no mean is given" if seed.value is None else "its value counts"
+            lines.append(f"Seed {seed.seed} of {who(candidate.trial)} {what} ({seed.reason}); {effect}.")
+    return lines
+
+
+def findings(result: Result, confirm_wanted: bool) -> list[str]:
+    """What follows the headline: the verdict first."""
+    best, confirmation, lines = result.best, result.confirmation, []
+    if confirmation:
+        lines.append(_verdict(confirmation, result.objective.name))
+        lines += [line for candidate in confirmation.candidates for line in _mishaps(candidate)]
+        lines += [
+            f"Scored again, {who(candidate.trial)}: {number(also.mean)} ± {also.std:.2g} ({also.protocol})"
+            for candidate in confirmation.candidates
+            if (also := candidate.also) and best and candidate.trial in (0, best.trial)
+        ]
+        if not confirmation.fresh_noise:
+            lines.append("This trainer has no rescore(), so each run's value is optimistic by the choice of its step.")
+    if best and not best.confirmed:
+        way_out = (
+            "No confirmation backs it." if confirm_wanted else "Add `confirm` to the spec to test it on new seeds."
+        )
+        way_out = way_out if len(result.trials) > 1 else ""
+        lines.append(f"This value is optimistic: it is the best of many noisy evaluations. {way_out}".strip())
+    if best and best.test:
+        lines.append(f"On held-out data, never used for choosing: {settings(best.test)}")
+    return lines
