@@ -13,7 +13,8 @@ from trainables.gan.networks import TURNS, Networks, Verdict
 # The loss to descend, and its parts by name.
 Outcome = tuple[Tensor, dict[str, Tensor]]
 
-_JOINED_ON_CPU = 16  # the largest side
+# Up to this batch size × side² × width, joined batches still fit a CPU's cache.
+_JOINED_ON_CPU = 4096
 
 
 class Updates:
@@ -99,8 +100,9 @@ class Updates:
     def _passes(
         self, network: Callable[[Tensor], Sequence[Tensor]], batches: Sequence[Tensor]
     ) -> list[Sequence[Tensor]]:
-        """The network's outputs on each batch; from one call where the cost of a call outweighs that of the cache."""
-        if len(batches) == 1 or (batches[0].is_cpu and self.networks.side > _JOINED_ON_CPU):
+        """The network's outputs on each batch; from a single call where that is faster."""
+        load = self.config.batch_size * self.networks.side**2 * self.config.width
+        if len(batches) == 1 or (batches[0].is_cpu and load > _JOINED_ON_CPU):
             return [network(batch) for batch in batches]
         sizes = [len(batch) for batch in batches]
         return list(zip(*(output.split(sizes) for output in network(torch.cat(list(batches)))), strict=True))

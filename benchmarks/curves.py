@@ -1,0 +1,86 @@
+"""Records full learning curves of the quickstart's GAN, for replaying samplers and ASHA without training.
+
+    python -m benchmarks.curves [--settings 100] [--to FILE]
+
+Row 0 is the paper's setting, and the others are drawn at random from the quickstart's space. A row holds its values,
+then the distance at each evaluated step; cells after a divergence are empty. The same command continues a table.
+"""
+
+import argparse
+import csv
+import math
+from collections.abc import Mapping
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from ruamel.yaml import YAML
+
+from trainables import Diverged
+from trainables.gan import GanConfig
+
+TABLE = Path(__file__).parent / "data" / "digits_curves.csv"
+
+
+def quickstart() -> dict[str, Any]:
+    space: dict[str, Any] = YAML(typ="safe").load((files("search_spaces") / "quickstart.yaml").read_bytes())
+    return space
+
+
+def draw(search: Mapping[str, Any], row: int) -> dict[str, float]:
+    """The row's values, to the four digits that the table keeps."""
+    values = {}
+    for (key, bounds), share in zip(search.items(), np.random.default_rng(row).random(len(search)), strict=True):
+        if isinstance(bounds, list):
+            value = bounds[int(share * len(bounds))]
+        elif bounds.get("log"):
+            value = bounds["low"] * math.pow(bounds["high"] / bounds["low"], share)
+        else:
+            value = bounds["low"] + (bounds["high"] - bounds["low"]) * share
+        values[key] = float(f"{value:.4g}")
+    return values
+
+
+def curve(config: GanConfig, every: int) -> list[float]:
+    trainer, metric = config.build("cpu"), config.objective.name
+    distances = []
+    try:
+        for _ in range(config.steps // every):
+            trainer.train(every)
+            distances.append(round(trainer.evaluate()[metric], 4))
+    except Diverged:
+        pass
+    return distances
+
+
+def record(space: Mapping[str, Any], settings: int, table: Path) -> None:
+    keys, every = list(space["search"]), space["evaluate_every"]
+    steps = range(every, space["steps"] + 1, every)
+    if not table.exists():
+        _append(table, [*keys, *steps])
+    for row in range(len(table.read_text().splitlines()) - 1, settings + 1):
+        values = draw(space["search"], row) if row else {}
+        config = GanConfig(**{**space["config"], **values}, steps=space["steps"], precision="fp32")
+        distances = curve(config, every)
+        _append(table, [*(getattr(config, key) for key in keys), *distances, *[""] * (len(steps) - len(distances))])
+        print(f"row {row} of {settings}: best {min(distances, default=math.inf):.3f}", flush=True)
+
+
+def _append(table: Path, cells: list[Any]) -> None:
+    with table.open("a", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerow(cells)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--settings", type=int, default=100, help="random settings after the paper's")
+    parser.add_argument("--to", type=Path, default=TABLE, help="the table to write or continue")
+    arguments = parser.parse_args()
+    torch.set_num_threads(1)
+    record(quickstart(), arguments.settings, arguments.to)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,16 @@
+# Figure 10, second row: the weight of the MS task in D, for the CNN on CIFAR-10. Needs a GPU.
+trainer: gan
+config:
+  data: cifar10
+  architecture: cnn
+  method: distgan
+  task: ms
+  features: inception
+search:
+  lambda_d: [0.25, 0.5, 1, 2, 4]
+include: [{task: none}]
+sampler: grid
+steps: 300000
+evaluate_every: 10000
+resources: {cpus: 2, gpus: 0.5}
+cpu_alternative: resnet_cifar_cpu

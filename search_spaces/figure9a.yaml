@@ -1,0 +1,17 @@
+# Figure 9a: the weight of the MS task in G. Needs a GPU.
+trainer: gan
+config:
+  data: cifar10
+  architecture: dcgan
+  method: distgan
+  task: ms
+  lambda_d: 1
+  features: inception
+search:
+  lambda_g: [0, 0.01, 0.1, 0.3]
+include: [{task: none}]
+sampler: grid
+steps: 300000
+evaluate_every: 10000
+resources: {cpus: 2, gpus: 0.5}
+cpu_alternative: resnet_cifar_cpu

@@ -1,0 +1,120 @@
+"""The fast path gives the plain one's outputs and gradients."""
+
+import itertools
+
+import pytest
+import torch
+
+from benchmarks import plain
+from trainables.gan import GanConfig, updates
+from trainables.gan.draws import Draws
+from trainables.gan.fast import FastConv, accelerate
+from trainables.gan.layers import Conv
+from trainables.gan.networks import Networks
+
+TASKS = [("none", "paper"), *itertools.product(("ss", "ms"), ("paper", "release"))]
+
+
+def gradients(loss, network):
+    return torch.autograd.grad(loss, list(network.parameters()), materialize_grads=True)
+
+
+def setting(side=16, **settings):
+    """In float64, so that any difference beyond rounding shows."""
+    config = GanConfig(width=1 / 32, batch_size=6, lambda_g=0.3, **settings)
+    networks = Networks(config, side, 3).double()
+    rng = torch.Generator().manual_seed(0)
+    for parameter in networks.parameters():
+        parameter.data += 0.05 * torch.randn(parameter.shape, generator=rng)  # biases start at 0
+    draws = Draws(config, torch.randint(256, (20, side, side, 3), dtype=torch.uint8, generator=rng))
+    draws.move_to(0)
+    batch = draws.batch(0)
+    return (
+        config,
+        networks,
+        batch._replace(real=batch.real.double(), noise=batch.noise.double(), mix=batch.mix.double()),
+    )
+
+
+def assert_same_updates(config, networks, batch):
+    fast = updates.Updates(config, accelerate(networks, config.batch_size))
+    weight = torch.tensor(0.05, dtype=torch.float64) if config.method == "distgan" else None
+    pairs = {
+        networks.discriminator: (
+            lambda: fast.discriminator(batch, weight),
+            lambda: plain.discriminator_loss(config, networks, batch, 0.05),
+        ),
+        networks.generator: (lambda: fast.generator(batch), lambda: plain.generator_loss(config, networks, batch)),
+    }
+    if config.method == "distgan":
+        pairs[networks.encoder] = (lambda: fast.encoder(batch), lambda: plain.encoder_loss(config, networks, batch))
+    for network, (ours, theirs) in pairs.items():
+        networks.requires_grad_(False)
+        network.requires_grad_(True)
+        actual, expected = ours()[0], theirs()
+        torch.testing.assert_close(actual, expected, rtol=1e-10, atol=1e-10)
+        torch.testing.assert_close(gradients(actual, network), gradients(expected, network), rtol=1e-8, atol=1e-8)
+
+
+@pytest.mark.parametrize(("task", "form"), TASKS)
+@pytest.mark.parametrize("method", ["distgan", "ssgan"])
+@pytest.mark.parametrize("architecture", ["dcgan", "cnn", "resnet"])
+def test_every_update_has_the_plain_loss_and_gradients(architecture, method, task, form):
+    assert_same_updates(*setting(architecture=architecture, method=method, task=task, task_form=form))
+
+
+@pytest.mark.parametrize("architecture", ["dcgan", "resnet"])
+def test_so_it_has_when_batches_are_not_joined(architecture, monkeypatch):
+    monkeypatch.setattr(updates, "_JOINED_ON_CPU", 0)
+    assert_same_updates(*setting(32, architecture=architecture))
+
+
+def test_leaving_out_reconstructions_equals_giving_them_no_weight():
+    config, networks, batch = setting()
+    networks.requires_grad_(False).discriminator.requires_grad_(True)
+    actual, _ = updates.Updates(config, accelerate(networks, config.batch_size)).discriminator(batch, None)
+    torch.testing.assert_close(actual, plain.discriminator_loss(config, networks, batch, 0.0))
+
+
+@pytest.mark.parametrize("side", [2, 4, 24])
+@pytest.mark.parametrize(
+    ("size", "resampling"),
+    [*itertools.product((1, 3), ("same", "up", "down")), *itertools.product((4, 5), ("stride", "deconv"))],
+)
+def test_each_convolution_equals_its_plain_form(size, resampling, side):
+    rng = torch.Generator().manual_seed(0)
+    layer = Conv(3, 5, size, resampling).double()
+    for parameter in layer.parameters():
+        parameter.data.normal_(generator=rng)
+    x = torch.randn(2, 3, side, side, dtype=torch.float64, generator=rng, requires_grad=True)
+    actual, expected = FastConv(layer, torch.float64)(x), layer(x)
+    torch.testing.assert_close(actual, expected)
+    inputs = [x, *layer.parameters()]
+    torch.testing.assert_close(*(torch.autograd.grad(y.sin().sum(), inputs) for y in (actual, expected)))
+
+
+@pytest.mark.parametrize("method", ["distgan", "ssgan"])
+def test_whole_steps_reach_the_plain_trainers_images(method):
+    config = GanConfig(data="digits", architecture="dcgan", method=method, width=0.125, d_steps=2, precision="fp32")
+    noise = torch.linspace(-1, 1, 8 * 128).view(8, 128).sin()
+    images = []
+    for trainer in (config.build("cpu"), plain.PlainTrainer(config, "cpu")):
+        before = trainer.networks.generator(noise)
+        trainer.train(3)
+        images.append(trainer.networks.generator(noise) - before)
+    assert (images[0] - images[1]).norm() < 0.02 * images[1].norm()
+
+
+@pytest.mark.parametrize("architecture", ["dcgan", "cnn", "resnet"])
+def test_bf16_keeps_the_loss_in_fp32_and_the_gradients_direction(architecture):
+    config, networks, batch = setting(32, architecture=architecture)
+    networks.float().requires_grad_(False).discriminator.requires_grad_(True)
+    batch = batch._replace(real=batch.real.float(), noise=batch.noise.float(), mix=batch.mix.float())
+    fast = updates.Updates(config, accelerate(networks, config.batch_size, bf16=True))
+    actual, _ = fast.discriminator(batch, torch.tensor(0.05))
+    expected = plain.discriminator_loss(config, networks, batch, 0.05)
+    assert actual.dtype == torch.float32
+    assert actual != expected
+    torch.testing.assert_close(actual, expected, rtol=0.03, atol=0)
+    flat = [torch.cat([part.flatten() for part in gradients(x, networks.discriminator)]) for x in (actual, expected)]
+    assert torch.cosine_similarity(*flat, dim=0) > 0.99
