@@ -28,20 +28,20 @@ def _prepare_in_worker(baseline: Recipe) -> Objective | BadInput:
     return worker.prepare(baseline)
 
 
-def _prepare(plan: Plan, terminal: Terminal, tick: Callable[[], object]) -> Objective | BadInput:
+def _prepare(plan: Plan, terminal: Terminal, tick: Callable[[], None]) -> Objective | BadInput:
     """Runs with a trial's resources, so the driver needs neither the data nor a GPU."""
     import ray
 
     resources = plan.spec.resources
-    task = ray.remote(num_cpus=resources.cpus, num_gpus=resources.gpus, max_calls=1, name=f"{plan.spec.name}: prepare")
-    future, began = task(_prepare_in_worker).remote(recipe(plan, {})), time.monotonic()
+    task = ray.remote(num_cpus=resources.cpus, num_gpus=resources.gpus, max_calls=1)(_prepare_in_worker)
+    future, began = task.options(name=f"{plan.spec.name}: prepare").remote(recipe(plan, {})), time.monotonic()
     while not ray.wait([future], timeout=0.2)[0]:
         tick()
         if time.monotonic() - began > _BUSY_SECONDS:
             terminal.say("Still preparing. Data is downloaded and decoded once, and this needs a free slot.")
             began = float("inf")
     try:
-        return ray.get(future)  # type: ignore[no-any-return]
+        return ray.get(future)
     except ray.exceptions.RayError as error:
         raise RunFailed(f"The worker that prepared the data was lost: {describe(error)}") from None
 
@@ -65,8 +65,12 @@ def search(plan: Plan, folder: Folder, address: str | None) -> None:
             raise BadInput("TUNER_CHECKPOINTS: the cluster has other machines, so set it to s3://bucket/prefix")
         if ray.dashboard:
             terminal.say(f"Ray dashboard: {ray.dashboard}")
-        objective = _prepare(plan, terminal, lambda: (ray.check_alive(), capacity.slots()))
-        ledger, store = session.begin(objective)
+
+        def watch_ray() -> None:
+            ray.check_alive()
+            capacity.slots()
+
+        ledger, store = session.begin(_prepare(plan, terminal, watch_ray))
         dispatcher = Dispatcher(plan, ledger, store)
         publisher = Publisher(ledger, folder, store, with_report=True)
         mirror = Mirror(ledger, folder, store, plan, terminal.say)

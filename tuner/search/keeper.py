@@ -15,6 +15,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import psutil
 
@@ -49,7 +50,7 @@ def _serve(scratch: Path, ended: threading.Event, channel: int) -> None:
     try:
         import ray
 
-        context = ray.init(
+        context: Any = ray.init(
             address="local",
             dashboard_host="127.0.0.1",
             object_store_memory=_OBJECT_STORE_BYTES,
@@ -58,7 +59,7 @@ def _serve(scratch: Path, ended: threading.Event, channel: int) -> None:
         )
         found = {"address": context.address_info["gcs_address"], "dashboard": context.dashboard_url}
         os.write(channel, json.dumps(found).encode() + b"\n")
-        node = ray._private.worker._global_node
+        node: Any = ray._private.worker._global_node
         while not any(kind in ("raylet", "gcs_server") for kind, _ in node.dead_processes()):
             ended.wait(0.5)
     except Exception as error:

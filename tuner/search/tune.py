@@ -84,7 +84,7 @@ class _Searcher(Searcher):
 
 class _Scheduler(FIFOScheduler):
     def __init__(self, dispatcher: Dispatcher) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._dispatcher = dispatcher
         self._jobs: dict[str, Job] = {}
 
@@ -119,7 +119,7 @@ class _Hooks(tune.Callback):
 
     def on_trial_start(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
         # A reused actor cannot be renamed. Its tasks can, and they give the process its title too.
-        actor = trial.temporary_state.ray_actor
+        actor: Any = trial.temporary_state.ray_actor
         vars(actor).pop("train", None)
         actor.train = actor.train.options(name=f"{self._name}: {trial.config['job'].label}")
 

@@ -78,8 +78,8 @@ class Experiment:
     def mirror(self, snapshot: Snapshot, trial: Trial, interrupted: bool) -> None:
         if trial.uid not in self._runs:
             tags = {_UID: trial.uid, "trial": str(trial.number if trial.repeats is None else trial.repeats)}
-            run = self._client.create_run(self._id, _milliseconds(trial.time), tags, trial.label)
-            self._runs[trial.uid] = _Mirrored(run.info.run_id, -1, run.info.status)
+            created = self._client.create_run(self._id, _milliseconds(trial.time), tags, trial.label).info
+            self._runs[trial.uid] = _Mirrored(created.run_id, -1, created.status)
         run = self._runs[trial.uid]
         status = _STATUS.get(trial.state, "KILLED" if interrupted else "RUNNING")
         if run.deleted:
@@ -93,7 +93,8 @@ class Experiment:
 
     def _log_progress(self, run: _Mirrored, snapshot: Snapshot, trial: Trial) -> None:
         files: dict[str, bytes] = {}
-        metrics, params, earlier = [], [], {}
+        earlier: dict[str, str] = {}
+        metrics, params = [], []
         if run.step < 0:
             params = [Param(metric_name(key), str(value)) for key, value in (trial.settings | trial.params).items()]
             files["spec.json"] = to_json(snapshot.spec.to_data()).encode()

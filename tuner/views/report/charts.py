@@ -137,7 +137,7 @@ def setting(snapshot: Snapshot, best: int | None, key: str) -> go.Figure:
     log_x = bool(trials) and _is_log(snapshot.spec.search[key], [trial.params[key] for trial in trials])
     figure = _figure(key, snapshot.objective.name, log_x=log_x, values=[snapshot.peak(t).value for t in trials])
     others = [trial for trial in trials if trial.number not in (0, best)]
-    groups = [
+    groups: list[tuple[list[Trial], str, dict[str, Any]]] = [
         (
             [trial for trial in others if trial.state != "completed"],
             "cut short",

@@ -1,0 +1,31 @@
+import os
+
+import pytest
+
+from tests.support.harness import SUPPORT, Lab
+from tuner.privacy import disable_telemetry
+from tuner.spec.trainers import find_config
+
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests run two at a time
+disable_telemetry()
+for variable in ("MLFLOW_TRACKING_URI", "TUNER_STORAGE", "TUNER_CHECKPOINTS", "RAY_ADDRESS"):
+    os.environ.pop(variable, None)  # a developer's real stores are not for tests
+find_config("toy:ToyConfig", str(SUPPORT))  # so that this process has one `toy`, whichever lab is asked first
+
+
+def _lab(path):
+    lab = Lab(path)
+    lab.write()
+    yield lab
+    lab.close()
+    assert lab.refused_calls() == []
+
+
+@pytest.fixture
+def lab(tmp_path):
+    yield from _lab(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def module_lab(tmp_path_factory):
+    yield from _lab(tmp_path_factory.mktemp("lab"))

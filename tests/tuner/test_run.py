@@ -1,0 +1,196 @@
+"""One real search, with Ray and MLflow, looked at from every side."""
+
+import ipaddress
+import json
+import urllib.error
+import urllib.request
+from contextlib import suppress
+from pathlib import Path
+from types import SimpleNamespace
+
+import optuna
+import psutil
+import pytest
+from mlflow import MlflowClient
+from toy import ToyConfig, expected
+
+from tests.support.harness import alive, free_port, wait_for
+
+pytestmark = pytest.mark.xdist_group("run")
+FAULTS = ["nan", "inf", "diverge", "raise", "memory", "exit", "kill", "kill_once"]
+
+
+def _listeners(processes):
+    found = set()
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            found |= {(c.laddr.ip, process.name()) for c in process.net_connections() if c.status == "LISTEN"}
+    return found
+
+
+def _get(url, token=None):
+    request = urllib.request.Request(url, headers={"Authorization": f"Bearer {token}"} if token else {})
+    try:
+        return urllib.request.urlopen(request, timeout=60).read().decode()
+    except urllib.error.HTTPError as error:
+        return error.code
+
+
+@pytest.fixture(scope="module")
+def search(module_lab):
+    lab = module_lab
+    lab.write(
+        config={"trace": "trace.jsonl", "pause": 0.1, "fault_at": 10, "message": "see https://u:hunter2@db/x"},
+        include=[{"x": 0.5 - n / 50, "y": 0.3, "fault": fault} for n, fault in enumerate(FAULTS)],
+        trials=16,
+        asha={"grace_steps": 20, "reduction_factor": 2},
+        confirm={"finalists": 1, "seeds": 2},
+    )
+    driver = lab.start_run()
+    early = driver.stdout.readline() + driver.stdout.readline()
+    dashboard = early.split("Ray dashboard: ")[1].split()[0]
+    wait_for(lab.evaluations)
+    processes = [driver, *driver.children(recursive=True)]
+    token = (lab.path / "home/.ray/auth_token").read_text()
+    seen = SimpleNamespace(lab=lab, listeners=_listeners(processes), locked=_get(f"{dashboard}/api/v0/tasks"))
+    seen.tasks = wait_for(lambda: "toy: trial" in (tasks := str(_get(f"{dashboard}/api/v0/tasks", token))) and tasks)
+    seen.second = lab.run(status=2)
+    seen.printed = early + lab.finish(driver)
+    seen.left = alive(processes)
+    seen.result = lab.result()
+    seen.mlflow = MlflowClient(f"sqlite:///{lab.output}/mlflow.db")
+    experiment = seen.mlflow.get_experiment_by_name("toy").experiment_id
+    seen.runs = sorted(seen.mlflow.search_runs([experiment]), key=lambda run: int(run.data.tags["trial"]))
+    return seen
+
+
+def test_the_baseline_is_trial_zero_and_runs_to_the_end(search):
+    baseline = search.result["trials"][0]
+    assert (baseline["params"], baseline["state"]) == ({"x": 0.9, "y": 0.9}, "completed")
+    assert baseline["history"] == [[step, expected(ToyConfig(), step)] for step in range(10, 70, 10)]
+
+
+def test_asha_stops_some_trials_and_the_winner_is_confirmed(search):
+    assert "stopped" in {trial["state"] for trial in search.result["trials"]}
+    assert search.result["confirmation"]["verdict"] == "better"
+    assert search.result["best"]["confirmed"]
+
+
+@pytest.mark.parametrize(
+    ("fault", "state", "reason"),
+    [
+        ("nan", "diverged", "loss is nan"),
+        ("inf", "diverged", "score is -inf"),
+        ("diverge", "diverged", "see https://u:***@db/x"),
+        ("raise", "failed", "RuntimeError: see https://u:***@db/x"),
+        ("memory", "failed", "MemoryError"),
+        ("exit", "failed", "SystemExit: 3"),
+        ("kill", "failed", "its worker was lost 4 times in a row: it crashed, or was killed"),
+    ],
+)
+def test_a_bad_trial_ends_alone_with_its_reason_everywhere(search, fault, state, reason):
+    number = 1 + FAULTS.index(fault)
+    trial, tags = search.result["trials"][number], search.runs[number].data.tags
+    assert (trial["state"], trial["reason"], len(trial["history"])) == (state, reason, 1)
+    assert (tags["state"], tags["reason"]) == (state, reason)
+    assert any(line.startswith(f"trial {number} {state}") and reason in line for line in search.printed.splitlines())
+
+
+def test_a_trial_whose_worker_was_killed_once_goes_on_from_its_checkpoint(search):
+    trial = search.result["trials"][len(FAULTS)]
+    config = ToyConfig(**trial["params"])
+    assert len(trial["history"]) >= 2
+    assert trial["history"] == [[10 * n, expected(config, 10 * n)] for n in range(1, len(trial["history"]) + 1)]
+
+
+def test_the_study_the_result_and_mlflow_agree(search):
+    study = optuna.load_study(study_name="toy", storage=f"sqlite:///{search.lab.output}/study.db")
+    assert len(study.trials) == len(search.runs) == len(search.result["trials"]) == 16
+    for trial, frozen, run in zip(search.result["trials"], study.trials, search.runs, strict=True):
+        logged = search.mlflow.get_metric_history(run.info.run_id, "score")
+        assert trial["history"] == [list(item) for item in sorted(frozen.intermediate_values.items())]
+        assert trial["history"] == sorted([metric.step, metric.value] for metric in logged)
+        assert frozen.params["x"] == trial["params"]["x"] == float(run.data.params["x"])
+        assert frozen.value == (float("inf") if trial["state"] == "failed" else trial["value"])
+
+
+def test_mlflow_holds_the_spec_the_versions_and_the_best_checkpoint(search):
+    run = search.runs[search.result["best"]["trial"]]
+    artifacts = Path(run.info.artifact_uri.removeprefix("file://"))
+    assert artifacts.is_relative_to(search.lab.output)
+    assert json.loads((artifacts / "spec.json").read_text())["trials"] == 16
+    assert json.loads((artifacts / "versions.json").read_text())["optuna"] == optuna.__version__
+    assert next(artifacts.rglob("state.json")).read_text() == (search.lab.output / "best/state.json").read_text()
+
+
+def test_confirmation_runs_stand_in_an_experiment_of_their_own(search):
+    runs = search.mlflow.search_runs([search.mlflow.get_experiment_by_name("toy-confirmation").experiment_id])
+    values = [seed["value"] for item in search.result["confirmation"]["candidates"] for seed in item["seeds"]]
+    assert sorted(run.data.metrics["rescored_score"] for run in runs) == sorted(values)
+
+
+def test_the_terminal_shows_progress_and_no_noise(search):
+    for phrase in ("At most 1,200 steps", "best so far", "left", "log in with the token", "python -m tuner.ui runs/toy"):
+        assert phrase in search.printed
+    for noise in ("WARNING", "INFO", "pid=", "Traceback"):
+        assert noise not in search.printed
+
+
+def test_no_password_is_shown_or_stored(search):
+    assert "hunter2" not in search.printed
+    assert [file for file in search.lab.output.rglob("*") if file.is_file() and b"hunter2" in file.read_bytes()] == []
+
+
+def test_nothing_outside_is_contacted(search):
+    assert "dashboard.py" in search.lab.guard_log.read_text()  # the process that would probe was being watched
+    assert search.lab.refused_calls() == []
+
+
+def test_the_guard_refuses_and_records_a_call(lab):
+    synthetic = "import sys; sys.audit('socket.connect', None, ('192.0.2.1', 80))"
+    assert "the tests allow no call to 192.0.2.1" in lab.python("-c", synthetic, status=1)
+    assert len(lab.refused_calls()) == 1
+    lab.guard_log.unlink()
+
+
+def test_everything_listens_on_loopback(search):
+    addresses = {(ipaddress.ip_address(ip.removeprefix("::ffff:")), name) for ip, name in search.listeners}
+    assert len(addresses) > 3
+    assert [(ip, name) for ip, name in addresses if not ip.is_loopback] == []
+
+
+def test_the_dashboard_needs_the_token_and_names_trials(search):
+    assert search.locked == 401
+    assert "toy: trial" in search.tasks
+
+
+def test_workers_are_reused_and_get_the_real_home_and_one_thread(search):
+    events = search.lab.events()
+    assert {(event["home"], event["threads"]) for event in events} == {(str(search.lab.path / "home"), "1")}
+    assert len({event["pid"] for event in events}) <= 9  # two slots, five kills, and one spare for each phase
+
+
+def test_a_second_search_on_the_folder_is_refused(search):
+    assert "another run is already using this folder" in search.second
+
+
+def test_no_process_and_no_stray_file_is_left(search):
+    assert search.left == []
+    assert not (search.lab.path / "mlruns").exists()
+    assert [path.name for path in (search.lab.path / "home").iterdir() if "ray" in path.name] == [".ray"]
+
+
+def test_the_ui_serves_the_search_on_loopback_and_stops_cleanly(search):
+    port = free_port()
+    ui = search.lab.start("-m", "tuner.ui", "runs/toy", "--port", port)
+    assert f"http://127.0.0.1:{port}" in ui.stdout.readline()
+    assert '"name": "toy"' in _get(f"http://127.0.0.1:{port}/api/2.0/mlflow/experiments/search?max_results=9")
+    processes = ui.children(recursive=True)
+    assert {ip for ip, _ in _listeners(processes)} == {"127.0.0.1"}
+    ui.terminate()
+    search.lab.finish(ui, 143)
+    wait_for(lambda: not alive(processes), 10)
+
+
+def test_sampling_needs_a_trainer_that_can(search):
+    assert "has no sample()" in search.lab.python("-m", "tuner.sample", "runs/toy", "--to", "images", status=2)
