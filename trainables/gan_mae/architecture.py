@@ -27,7 +27,7 @@ class Stack(NamedTuple):
 
 
 ENCODERS: dict[ModelSize, Stack] = {
-    "tiny": Stack(64, 3, 4),
+    "tiny": Stack(64, 2, 4),
     "small": Stack(384, 12, 6),
     "base": Stack(768, 12, 12),
     "large": Stack(1024, 24, 16),

@@ -62,7 +62,7 @@ class GanMaeConfig(TrainerConfig):
     )
 
     base_lr: float = Field(
-        default=8e-3,
+        default=1.2e-2,
         gt=0,
         description="The peak learning rate is this × batch_size / 256. "
         "Beyond tiny, by default 1.4e-4, or 5e-4 for fine-tuning.",
@@ -78,7 +78,7 @@ class GanMaeConfig(TrainerConfig):
         "By default 5/300 for fine-tuning the small model.",
     )
     batch_size: int = Field(
-        default=64, ge=1, description="Images in one step. Beyond tiny, by default 4096, or 1024 for fine-tuning."
+        default=32, ge=1, description="Images in one step. Beyond tiny, by default 4096, or 1024 for fine-tuning."
     )
     micro_batch_size: int = Field(
         default=256,
@@ -101,12 +101,10 @@ class GanMaeConfig(TrainerConfig):
         description="Share of the patches that are masked, rounded to whole patches. "
         "By default 0.75, except for the digits.",
     )
-    normalise_targets: bool = Field(
-        default=False, description="Normalise each target patch. On by default, except for the digits."
-    )
+    normalise_targets: bool = Field(default=True, description="Give each target patch mean 0 and variance 1.")
     adversarial: bool = Field(default=True, description="Off, there is no discriminator, which gives plain MAE.")
     adversarial_weight: float = Field(
-        default=0.2, ge=0, description="γ itself, or the factor on the adaptive γ. Beyond tiny, by default 1."
+        default=0.1, ge=0, description="γ itself, or the factor on the adaptive γ. Beyond tiny, by default 1."
     )
     adaptive_weight: bool = Field(
         default=True, description="Scale γ by ‖∇L_rec‖ / ‖∇L_adv‖ on the decoder's last layer. Off, γ is fixed."
@@ -122,7 +120,10 @@ class GanMaeConfig(TrainerConfig):
         description="Fine-tuning: each layer's rate relative to the next. By default 0.65 for base and large.",
     )
     drop_path: float = Field(
-        default=0.1, ge=0, lt=1, description="Fine-tuning: stochastic depth at the last block. By default 0.2 for large."
+        default=0.1,
+        ge=0,
+        lt=1,
+        description="Fine-tuning: stochastic depth at the last block. By default 0.2 for large.",
     )
     label_smoothing: float = Field(default=0.1, ge=0, lt=1, description="Fine-tuning: share spread over all classes.")
     mixup: float = Field(default=0.8, ge=0, description="Fine-tuning: mixup's α; 0 turns it off.")
@@ -180,7 +181,7 @@ class GanMaeConfig(TrainerConfig):
         """The defaults that differ from the fields' own, which suit pre-training the tiny model on the digits."""
         recipe: dict[str, Any] = {}
         if self.data != "digits":
-            recipe |= {"crop_scale": 0.2, "flip": True, "mask_ratio": 0.75, "normalise_targets": True}
+            recipe |= {"crop_scale": 0.2, "flip": True, "mask_ratio": 0.75}
         if self.data not in DATASETS:
             recipe |= {"workers": 2}
         if self.model != "tiny":  # Table 9

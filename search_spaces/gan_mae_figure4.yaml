@@ -1,0 +1,17 @@
+# Figure 4, accuracy against FLOPs: ViT-B on ImageNet, 200 epochs of GAN-MAE and about 800 of MAE. Needs a GPU.
+# Name the folder that holds train and val with --set config.data=FOLDER.
+trainer: gan_mae
+config:
+  data: imagenet
+  model: base
+  probe_pool: token
+  probe_samples: 100000
+  workers: 12
+  match_flops: true
+search:
+  adversarial: [true, false]
+sampler: grid
+steps: 62070
+evaluate_every: 6207
+resources: {cpus: 13, gpus: 1}
+cpu_alternative: gan_mae_figure4_cpu

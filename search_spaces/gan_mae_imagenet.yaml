@@ -1,0 +1,22 @@
+# The paper's GAN-MAE pre-training (Table 9): ViT-B on ImageNet for 800 epochs. Needs a GPU.
+# Name the folder that holds train and val with --set config.data=FOLDER.
+trainer: gan_mae
+config:
+  data: imagenet
+  model: base
+  probe_pool: token
+  probe_samples: 100000
+  workers: 12
+search:
+  base_lr: {low: 0.00005, high: 0.0004, log: true}
+  beta1: {low: 0.5, high: 0.95}
+  beta2: [0.9, 0.95, 0.99]
+  mask_ratio: {low: 0.6, high: 0.85}
+  adversarial_weight: {low: 0.1, high: 2, log: true}
+trials: 12
+steps: 248280
+evaluate_every: 12414
+asha: {grace_steps: 24828, reduction_factor: 3}
+confirm: {finalists: 1, seeds: 3}
+resources: {cpus: 13, gpus: 1}
+cpu_alternative: gan_mae_quickstart

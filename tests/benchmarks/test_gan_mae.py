@@ -1,0 +1,33 @@
+import pytest
+from PIL import Image
+
+from benchmarks import gan_mae, gan_mae_equal_flops
+
+
+@pytest.fixture(autouse=True)
+def _private_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("TUNER_CACHE", str(tmp_path))
+
+
+def rows(output):
+    cells = [[cell.strip() for cell in line.split("|")[1:-1]] for line in output.splitlines() if line.startswith("|")]
+    return {name: values for name, *values in cells}
+
+
+def test_the_step_benchmark_gives_gan_mae_over_mae(capsys):
+    gan_mae.main(["--model", "tiny", "--batch-size", "2", "--rounds", "1"])
+    table = rows(capsys.readouterr().out)
+    mae, both, ratio = map(float, table["GFLOPs an image"])
+    assert 1 < ratio == pytest.approx(both / mae, abs=0.01)
+    assert len(table["Seconds a step"]) == 3
+
+
+def test_the_comparison_gives_both_methods_the_same_flops(capsys, tmp_path):
+    settings = ["--steps", "10", "--seeds", "1", "--evaluations", "1", "--set", "probe_samples=50"]
+    gan_mae_equal_flops.main(["digits", *settings, "--plot", str(tmp_path / "plot.png")])
+    table = rows(capsys.readouterr().out)
+    assert float(table["None"][0]) == 0
+    assert float(table["MAE"][0]) == pytest.approx(float(table["GAN-MAE"][0]), rel=0.05)
+    assert float(table["MAE"][1]) > float(table["GAN-MAE"][1])
+    with Image.open(tmp_path / "plot.png") as picture:
+        assert picture.format == "PNG"
