@@ -1,6 +1,7 @@
 """Steps of Adam. Nothing here waits for the GPU before an interval ends."""
 
 import math
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -42,7 +43,7 @@ class Loop:
             if group
         }
         self._graphs: dict[bool, torch.cuda.CUDAGraph] = {}
-        self._eager_steps = 0
+        self._eager_steps = Counter[bool]()
         networks.requires_grad_(False)
 
     def run(self, start: int, steps: int) -> dict[str, float]:
@@ -87,8 +88,8 @@ class Loop:
             count += 1
 
     def _replay(self, rebuilds: bool) -> None:
-        if self._eager_steps < _WARM_UP:
-            self._eager_steps += 1
+        if self._eager_steps[rebuilds] < _WARM_UP:
+            self._eager_steps[rebuilds] += 1
             main, side = torch.cuda.current_stream(), torch.cuda.Stream()
             side.wait_stream(main)
             with torch.cuda.stream(side):

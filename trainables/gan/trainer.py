@@ -19,6 +19,7 @@ from trainables.gan.export import with_fixed_statistics
 from trainables.gan.fast import accelerate
 from trainables.gan.loop import Loop
 from trainables.gan.networks import TURNS, Networks
+from trainables.metrics.features import full_precision
 from trainables.pictures import grid
 from trainables.protocol import Diverged
 
@@ -112,7 +113,8 @@ class GanTrainer:
         rng, size = generator_for(stream, seed), self.config.batch_size
         generator = accelerate(self.networks.generator, size)
         for start in range(0, count, size):
-            images = generator(torch.from_numpy(draw_noise(rng, size)).to(self.device))
+            with full_precision():
+                images = generator(torch.from_numpy(draw_noise(rng, size)).to(self.device))
             if not images.isfinite().all():
                 raise Diverged(f"the generator's images are not finite at step {self.step}")
             yield to_pixels(images[: count - start]).contiguous().cpu().numpy()

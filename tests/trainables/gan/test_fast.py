@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from benchmarks import plain
-from trainables.gan import GanConfig, updates
+from trainables.gan import GanConfig, fast, updates, winograd
 from trainables.gan.draws import Draws
 from trainables.gan.fast import FastConv, accelerate
 from trainables.gan.layers import Conv
@@ -37,17 +37,17 @@ def setting(side=16, **settings):
 
 
 def assert_same_updates(config, networks, batch):
-    fast = updates.Updates(config, accelerate(networks, config.batch_size))
+    quick = updates.Updates(config, accelerate(networks, config.batch_size))
     weight = torch.tensor(0.05, dtype=torch.float64) if config.method == "distgan" else None
     pairs = {
         networks.discriminator: (
-            lambda: fast.discriminator(batch, weight),
+            lambda: quick.discriminator(batch, weight),
             lambda: plain.discriminator_loss(config, networks, batch, 0.05),
         ),
-        networks.generator: (lambda: fast.generator(batch), lambda: plain.generator_loss(config, networks, batch)),
+        networks.generator: (lambda: quick.generator(batch), lambda: plain.generator_loss(config, networks, batch)),
     }
     if config.method == "distgan":
-        pairs[networks.encoder] = (lambda: fast.encoder(batch), lambda: plain.encoder_loss(config, networks, batch))
+        pairs[networks.encoder] = (lambda: quick.encoder(batch), lambda: plain.encoder_loss(config, networks, batch))
     for network, (ours, theirs) in pairs.items():
         networks.requires_grad_(False)
         network.requires_grad_(True)
@@ -67,6 +67,24 @@ def test_every_update_has_the_plain_loss_and_gradients(architecture, method, tas
 def test_so_it_has_when_batches_are_not_joined(architecture, monkeypatch):
     monkeypatch.setattr(updates, "_JOINED_ON_CPU", 0)
     assert_same_updates(*setting(32, architecture=architecture))
+
+
+@pytest.mark.parametrize(("architecture", "method"), [("resnet", "distgan"), ("resnet", "ssgan"), ("cnn", "distgan")])
+def test_so_it_has_with_winograd_convolutions(architecture, method, monkeypatch):
+    monkeypatch.setattr(winograd, "_NARROWEST", 1)
+    monkeypatch.setattr(fast, "_SMALL_MATRIX", 0)
+    assert_same_updates(*setting(architecture=architecture, method=method))
+
+
+@pytest.mark.parametrize("resampling", ["same", "up", "down"])
+def test_a_wide_convolution_takes_winograds_form_and_stays_accurate_in_fp32(resampling):
+    rng = torch.Generator().manual_seed(0)
+    layer = Conv(128, 160, 3, resampling)
+    layer.weight.data.normal_(generator=rng)
+    x = torch.randn(5, 128, 16, 16, generator=rng)
+    actual, expected = FastConv(layer, torch.float32)(x), layer(x)
+    assert actual.grad_fn.name() == "_ConvolutionBackward"
+    assert (actual - expected).norm() < 1e-5 * expected.norm()
 
 
 def test_leaving_out_reconstructions_equals_giving_them_no_weight():
@@ -110,8 +128,8 @@ def test_bf16_keeps_the_loss_in_fp32_and_the_gradients_direction(architecture):
     config, networks, batch = setting(32, architecture=architecture)
     networks.float().requires_grad_(False).discriminator.requires_grad_(True)
     batch = batch._replace(real=batch.real.float(), noise=batch.noise.float(), mix=batch.mix.float())
-    fast = updates.Updates(config, accelerate(networks, config.batch_size, bf16=True))
-    actual, _ = fast.discriminator(batch, torch.tensor(0.05))
+    quick = updates.Updates(config, accelerate(networks, config.batch_size, bf16=True))
+    actual, _ = quick.discriminator(batch, torch.tensor(0.05))
     expected = plain.discriminator_loss(config, networks, batch, 0.05)
     assert actual.dtype == torch.float32
     assert actual != expected

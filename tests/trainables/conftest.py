@@ -1,0 +1,28 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+
+@pytest.fixture(scope="session")
+def shared_cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("cache")
+
+
+@pytest.fixture(autouse=True)
+def private_cache(shared_cache, monkeypatch):
+    """Keeps the developer's own cache out of the tests."""
+    monkeypatch.setenv("TUNER_CACHE", str(shared_cache))
+
+
+@pytest.fixture
+def write_images():
+    """Writes seeded noise as PNG files into a folder, and returns the pixels."""
+
+    def write(folder, count=6, shape=(8, 8, 3), seed=0):
+        folder.mkdir(parents=True, exist_ok=True)
+        pixels = np.random.default_rng(seed).integers(256, size=(count, *shape), dtype=np.uint8)
+        for index, image in enumerate(pixels):
+            Image.fromarray(image).save(folder / f"{index:03}.png")
+        return pixels
+
+    return write

@@ -1,0 +1,174 @@
+import os
+import pickle
+import shutil
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from urllib.request import urlopen
+
+import numpy as np
+import pytest
+from PIL import Image
+from sklearn.datasets import load_digits
+from torchvision import datasets
+
+from trainables import SettingError, cache
+from trainables.data import files
+from trainables.data.batches import Order
+from trainables.data.images import load_images, load_labelled
+
+
+@pytest.fixture
+def downloads(tmp_path, monkeypatch):
+    """An empty cache, in which torchvision takes small files in the real formats for the real ones."""
+    monkeypatch.setenv("TUNER_CACHE", str(tmp_path))
+    for module in (datasets.cifar, datasets.stl10):
+        monkeypatch.setattr(module, "check_integrity", lambda path, md5: os.path.isfile(path))  # noqa: PTH113
+        monkeypatch.setattr(module, "download_and_extract_archive", refuse)
+    return tmp_path / "downloads"
+
+
+def refuse(*_, **__):
+    raise OSError("no network")
+
+
+def test_the_digits_are_scikit_learns():
+    images, digits = load_images("digits"), load_digits()
+    np.testing.assert_allclose(images.pixels[..., 0] / 255, digits.images / 16, atol=0.51 / 255)
+    np.testing.assert_array_equal(images.labels, digits.target)
+
+
+@pytest.mark.parametrize(
+    ("name", "source", "key"), [("cifar10", datasets.CIFAR10, "labels"), ("cifar100", datasets.CIFAR100, "fine_labels")]
+)
+def test_cifar_is_read_from_its_batches(name, source, key, downloads):
+    planes = np.random.default_rng(0).integers(256, size=(2, 3, 32, 32), dtype=np.uint8)
+    folder = downloads / source.base_folder
+    folder.mkdir(parents=True)
+    for batches, labels in ((source.train_list, [3, 7]), (source.test_list, [1, 2])):
+        for file, _ in batches:
+            (folder / file).write_bytes(pickle.dumps({"data": planes.reshape(2, -1), key: labels}))
+    (folder / source.meta["filename"]).write_bytes(pickle.dumps({source.meta["key"]: []}))
+    train, test = load_labelled(name)
+    assert (train.name, len(load_images(name))) == (name, 2 * len(source.train_list))
+    assert (train.labels[:2].tolist(), test.labels.tolist()) == ([3, 7], [1, 2])
+    np.testing.assert_array_equal(test.pixels, planes.transpose(0, 2, 3, 1))
+
+
+def test_stl10_trains_on_its_unlabelled_split_upright_at_48_pixels(downloads):
+    folder = downloads / "stl10_binary"
+    folder.mkdir(parents=True)
+    columns = np.zeros((3, 96, 96), dtype=np.uint8)  # stored column by column
+    columns[0, :, :48] = 255
+    for split, count in (("unlabeled", 3), ("train", 2), ("test", 1)):
+        (folder / f"{split}_X.bin").write_bytes(columns.tobytes() * count)
+        (folder / f"{split}_y.bin").write_bytes(bytes([10] * count))
+    images = load_images("stl10")
+    assert (images.pixels.shape, images.labels) == ((3, 48, 48, 3), None)
+    assert images.pixels[0, [0, 0, -1], [0, -1, 0]].tolist() == [[255, 0, 0], [255, 0, 0], [0, 0, 0]]
+    assert [part.labels.tolist() for part in load_labelled("stl10")] == [[9, 9], [9]]
+
+
+def test_a_failed_download_says_where_the_archive_goes(downloads):
+    with pytest.raises(SettingError, match=f"data: cannot get cifar10: no network. Put its archive in {downloads}"):
+        load_images("cifar10")
+
+
+def test_a_download_that_stalls_is_given_up(monkeypatch):
+    monkeypatch.setattr(cache, "STALL_SECONDS", 0.1)
+    monkeypatch.setenv("no_proxy", "*")
+    with (
+        socket.create_server(("127.0.0.1", 0)) as silent,
+        pytest.raises(SettingError, match="timed out"),
+        cache.downloading("data", "it", ""),
+    ):
+        urlopen(f"http://127.0.0.1:{silent.getsockname()[1]}")
+    assert socket.getdefaulttimeout() is None
+
+
+@pytest.mark.parametrize(
+    ("shapes", "expected"),
+    [
+        ([(32, 32, 3)], (32, 32, 3)),
+        ([(48, 48)], (48, 48, 1)),
+        ([(30, 30, 3)], (64, 64, 3)),
+        ([(32, 40, 3)], (64, 64, 3)),
+        ([(32, 32), (48, 48, 3)], (64, 64, 3)),
+    ],
+)
+def test_a_folder_keeps_its_own_size_if_that_is_supported(shapes, expected, tmp_path, write_images):
+    for index, shape in enumerate(shapes):
+        write_images(tmp_path / str(index), 2, shape)
+    assert load_images(str(tmp_path)).pixels.shape[1:] == expected
+
+
+def test_trials_that_start_together_decode_a_folder_once(tmp_path, write_images, monkeypatch):
+    pixels, calls, decode_all = write_images(tmp_path), [], files.decode_all
+    monkeypatch.setattr(files, "decode_all", lambda *arguments: calls.append(1) or decode_all(*arguments))
+    with ThreadPoolExecutor(4) as pool:
+        for images in pool.map(load_images, [str(tmp_path)] * 4):
+            np.testing.assert_array_equal(images.pixels, pixels)
+    assert len(calls) == 1
+
+
+def test_a_changed_file_is_seen_even_with_its_old_size_and_time(tmp_path, monkeypatch):
+    monkeypatch.setenv("TUNER_CACHE", str(tmp_path / "cache"))
+    path = tmp_path / "images" / "a.bmp"
+    path.parent.mkdir()
+    for colour in ((1, 2, 3), (4, 5, 6)):
+        changed = path.stat().st_ctime_ns if path.exists() else None
+        while not path.exists() or path.stat().st_ctime_ns == changed:  # a file system's clock may be coarse
+            Image.new("RGB", (8, 8), colour).save(path)
+            os.utime(path, ns=(0, 0))
+        assert tuple(load_images(str(path.parent)).pixels[0, 0, 0]) == colour
+    assert len(list((tmp_path / "cache").rglob("pixels.bin"))) == 1
+
+
+def test_the_name_follows_the_pixels_and_not_the_path(tmp_path, write_images):
+    write_images(tmp_path / "here")
+    shutil.copytree(tmp_path / "here", tmp_path / "there")
+    name = load_images(str(tmp_path / "here")).name
+    assert load_images(str(tmp_path / "there")).name == name
+    write_images(tmp_path / "there", 1, seed=1)
+    assert load_images(str(tmp_path / "there")).name != name
+
+
+def test_a_damaged_image_leaves_nothing_cached(tmp_path, write_images, monkeypatch):
+    monkeypatch.setenv("TUNER_CACHE", str(tmp_path / "cache"))
+    write_images(tmp_path / "images")
+    last = tmp_path / "images" / "005.png"
+    last.write_bytes(last.read_bytes()[:100])
+    with pytest.raises(SettingError, match=r"005\.png"):
+        load_images(str(tmp_path / "images"))
+    assert not list((tmp_path / "cache").rglob("pixels.bin"))
+
+
+def test_a_cache_that_cannot_be_written_is_named(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("TUNER_CACHE", str(tmp_path / "file"))
+    for name in ("digits", "cifar10"):
+        with pytest.raises(SettingError, match="TUNER_CACHE"):
+            load_images(name)
+
+
+def test_class_folders_give_labels_and_a_fifth_is_held_out(tmp_path, write_images):
+    cats, dogs = write_images(tmp_path / "cat", 10), write_images(tmp_path / "dog" / "deep", 5, seed=1)
+    train, test = load_labelled(str(tmp_path))
+    assert (np.bincount(train.labels).tolist(), np.bincount(test.labels).tolist()) == ([8, 4], [2, 1])
+    found = {(image.tobytes(), label) for s in (train, test) for image, label in zip(s.pixels, s.labels, strict=True)}
+    assert found == {(image.tobytes(), label) for label, kind in enumerate((cats, dogs)) for image in kind}
+
+
+def test_a_test_folder_is_never_trained_on_and_must_have_the_same_classes(tmp_path, write_images):
+    for place, count in (("train/a", 3), ("train/b", 3), ("val/a", 1), ("val/b", 1)):
+        write_images(tmp_path / place, count)
+    assert [len(images) for images in (load_images(str(tmp_path)), *load_labelled(str(tmp_path)))] == [6, 6, 2]
+    write_images(tmp_path / "val" / "c", 1)
+    with pytest.raises(SettingError, match="the class c is in only one"):
+        load_labelled(str(tmp_path))
+
+
+def test_an_order_shows_every_image_once_an_epoch_from_wherever_it_resumes():
+    whole = Order(7, seed=1).take(0, 21)
+    assert [sorted(epoch) for epoch in whole.reshape(3, 7)] == [list(range(7))] * 3
+    assert len({tuple(epoch) for epoch in whole.reshape(3, 7)}) == 3
+    np.testing.assert_array_equal(Order(7, seed=1).take(5, 11), whole[5:16])

@@ -1,0 +1,91 @@
+"""With seeded weights in the real networks, so that nothing is downloaded."""
+
+import fractions
+import hashlib
+
+import numpy as np
+import pytest
+import timm
+import torch
+from torch_fidelity import FeatureExtractorInceptionV3, feature_extractor_inceptionv3
+
+from trainables import SettingError
+from trainables.metrics import features
+from trainables.metrics.features import load_features
+
+PIXELS = np.random.default_rng(0).integers(256, size=(3, 32, 32, 3), dtype=np.uint8)
+
+
+def extract(extractor, pixels=PIXELS, batch_size=50):
+    return np.concatenate(list(extractor.stream([pixels], batch_size)))
+
+
+@pytest.fixture(autouse=True)
+def forget_networks():
+    features._load.cache_clear()
+
+
+@pytest.fixture(scope="module")
+def inception_weights(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(feature_extractor_inceptionv3, "load_state_dict_from_url", lambda *_, **__: {})
+        patch.setattr(FeatureExtractorInceptionV3, "load_state_dict", lambda *_: None)
+        state = FeatureExtractorInceptionV3("inception", ["2048"]).state_dict()
+    rng = torch.Generator().manual_seed(0)
+    for weight in state.values():
+        if weight.ndim == 4:
+            torch.nn.init.kaiming_normal_(weight, generator=rng)
+    path = tmp_path_factory.mktemp("weights") / "inception.pth"
+    torch.save(state, path)
+    return path
+
+
+def test_inception_features_are_torch_fidelitys_at_any_batch_size(inception_weights):
+    peer = FeatureExtractorInceptionV3("inception", ["2048"], str(inception_weights))
+    (expected,) = peer(torch.from_numpy(PIXELS.transpose(0, 3, 1, 2).copy()))
+    assert (expected[0] - expected[1]).abs().max() > 1e-2
+    for batch_size in (1, 3):
+        actual = extract(load_features("inception", inception_weights), batch_size=batch_size)
+        np.testing.assert_allclose(actual, expected, atol=1e-4, rtol=0)
+
+
+def test_only_the_canonical_weights_are_called_fid(inception_weights, monkeypatch):
+    digest = hashlib.sha256(inception_weights.read_bytes()).hexdigest()[:8]
+    other = load_features("inception", inception_weights)
+    assert (other.metric, other.name) == ("inception_distance", f"inception with weights {digest}")
+    assert f"-{features.CANONICAL_INCEPTION}.pth" in feature_extractor_inceptionv3.URL_INCEPTION_V3
+    monkeypatch.setattr(features, "CANONICAL_INCEPTION", digest)
+    features._load.cache_clear()
+    assert load_features("inception", inception_weights).metric == "fid"
+
+
+def test_a_failed_download_is_an_error_and_nothing_stands_in(monkeypatch):
+    def refuse(*_, **__):
+        raise OSError("no network")
+
+    monkeypatch.setattr(feature_extractor_inceptionv3, "load_state_dict_from_url", refuse)
+    with pytest.raises(SettingError, match=r"features: .*no network.*feature_weights"):
+        load_features("inception")
+
+
+@pytest.mark.parametrize("content", [None, {"weight": torch.zeros(1)}, {"object": fractions.Fraction(1)}])
+def test_a_wrong_weights_file_is_named(content, tmp_path):
+    if content:
+        torch.save(content, tmp_path / "wrong.pth")
+    with pytest.raises(SettingError, match=r"feature_weights: .*wrong\.pth"):
+        load_features("inception", tmp_path / "wrong.pth")
+
+
+def test_a_timm_model_sees_normalised_images_and_grey_as_colour(tmp_path):
+    model = timm.create_model("resnet10t").eval()
+    torch.save(model.state_dict(), tmp_path / "weights.pth")
+    extractor = load_features("timm/resnet10t", tmp_path / "weights.pth", size=32)
+    imagenet = (PIXELS[..., :1] / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
+    expected = model.forward_features(torch.from_numpy(imagenet).float().permute(0, 3, 1, 2)).mean(dim=(2, 3))
+    np.testing.assert_allclose(extract(extractor, PIXELS[..., :1], 2), expected.detach(), atol=1e-5)
+    assert extractor.metric == "resnet10t_distance"
+
+
+def test_an_unknown_timm_model_is_named():
+    with pytest.raises(SettingError, match="features: timm has no model resnot18"):
+        load_features("timm/resnot18")
