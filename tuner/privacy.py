@@ -3,9 +3,9 @@
 import os
 import secrets
 import site
+import tempfile
+from contextlib import suppress
 from pathlib import Path
-
-from tuner.files import replacing
 
 _NO_TELEMETRY = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -24,17 +24,27 @@ def bind_ray_to_loopback() -> None:
     os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # despite its name, this is the switch on Linux too
 
 
+def _token_path() -> Path:
+    return Path(os.environ.get("RAY_AUTH_TOKEN_PATH") or Path.home() / ".ray" / "auth_token")
+
+
+def has_ray_token() -> bool:
+    return bool(os.environ.get("RAY_AUTH_TOKEN")) or _token_path().exists()
+
+
 def require_ray_token() -> str:
     """Turn Ray's token on, and make one if there is none. Returns where it is."""
     os.environ["RAY_AUTH_MODE"] = "token"
     if os.environ.get("RAY_AUTH_TOKEN"):
         return "$RAY_AUTH_TOKEN"
-    path = Path(os.environ.setdefault("RAY_AUTH_TOKEN_PATH", str(Path.home() / ".ray" / "auth_token")))
+    path = _token_path()
+    os.environ["RAY_AUTH_TOKEN_PATH"] = str(path)  # Ray's services will have another HOME
     if not path.exists():
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with replacing(path) as draft:
-            draft.touch(mode=0o600)
-            draft.write_text(secrets.token_hex(32))
+        with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft, suppress(FileExistsError):
+            draft.write(secrets.token_hex(32))
+            draft.flush()
+            os.link(draft.name, path)  # of two searches that start together, the first one's token stays
     return str(path)
 
 

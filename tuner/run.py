@@ -18,6 +18,7 @@ def main() -> None:
         default=os.environ.get("RAY_ADDRESS") or None,
         help="join this Ray cluster (default: $RAY_ADDRESS, or else start a private local Ray)",
     )
+    parser.add_argument("--no-dashboard", action="store_true", help="start the local Ray sooner and in less memory")
     arguments = parser.parse_args()
     restore_home()
     plan = load(arguments.spec, arguments.set)
@@ -29,7 +30,7 @@ def main() -> None:
 
     folder = Folder.for_spec(plan.spec.name, "run", arguments.output)
     with command.naming_a_full_disk(folder.path):
-        search(plan, folder, arguments.address)
+        search(plan, folder, arguments.address, not arguments.no_dashboard)
 
 
 if __name__ == "__main__":

@@ -36,11 +36,11 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def wait_for(condition, seconds=180):
+def wait_for(condition, seconds=180, pause=0.1):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.1)
+        time.sleep(pause)
     return found
 
 
@@ -106,10 +106,10 @@ class Lab:
         return out + err
 
     def run(self, *arguments, status=0, **variables):
-        return self.python("-m", "tuner.run", "toy.yaml", *arguments, status=status, **variables)
+        return self.finish(self.start_run(*arguments, **variables), status)
 
     def start_run(self, *arguments, **variables):
-        return self.start("-m", "tuner.run", "toy.yaml", *arguments, **variables)
+        return self.start("-m", "tuner.run", "toy.yaml", "--no-dashboard", *arguments, **variables)
 
     def result(self):
         def refuse(constant):

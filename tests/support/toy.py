@@ -74,6 +74,8 @@ class Toy:
         config = self.config
         self.note("begin")
         time.sleep(config.pause)
+        while config.trace and config.trace.with_suffix(".hold").exists():
+            time.sleep(0.05)
         self.note("end")
         self.step += steps
         fault = config.fault if self.step > config.fault_at else "none"
@@ -110,3 +112,18 @@ class Toy:
 
     def load(self, directory):
         self.step = json.loads((directory / "state.json").read_text())["step"]
+
+
+class ExportingConfig(ToyConfig):
+    def build(self, device):
+        return ExportingToy(self, device)
+
+
+class ExportingToy(Toy):
+    def export(self):
+        """A module that multiplies by this trial's x."""
+        import torch
+
+        module = torch.nn.Linear(1, 1, bias=False)
+        torch.nn.init.constant_(module.weight, self.config.x)
+        return module, torch.ones(2, 1)

@@ -46,7 +46,7 @@ def search(module_lab):
         asha={"grace_steps": 20, "reduction_factor": 2},
         confirm={"finalists": 1, "seeds": 2},
     )
-    driver = lab.start_run()
+    driver = lab.start("-m", "tuner.run", "toy.yaml")
     early = driver.stdout.readline() + driver.stdout.readline()
     dashboard = early.split("Ray dashboard: ")[1].split()[0]
     wait_for(lab.evaluations)
@@ -130,7 +130,13 @@ def test_confirmation_runs_stand_in_an_experiment_of_their_own(search):
 
 
 def test_the_terminal_shows_progress_and_no_noise(search):
-    for phrase in ("At most 1,200 steps", "best so far", "left", "log in with the token", "python -m tuner.ui runs/toy"):
+    for phrase in (
+        "At most 1,200 steps",
+        "best so far",
+        "left",
+        "log in with the token",
+        "python -m tuner.ui runs/toy",
+    ):
         assert phrase in search.printed
     for noise in ("WARNING", "INFO", "pid=", "Traceback"):
         assert noise not in search.printed

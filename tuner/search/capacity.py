@@ -5,8 +5,10 @@ import time
 from collections.abc import Callable, Mapping
 
 import ray
+from ray._private.resource_and_label_spec import ResourceAndLabelSpec
 
 from tuner.errors import BadInput, RunFailed
+from tuner.spec.model import Resources
 from tuner.spec.plan import Plan
 
 _JOIN_SECONDS = 15  # a cluster that has just started may still be gaining its nodes
@@ -29,45 +31,47 @@ def spans_machines() -> bool:
     return bool(hosts - {socket.gethostname()} or _promised_nodes())
 
 
+def _fit(node: Mapping[str, float], wanted: Resources) -> int:
+    by_cpu = int(node.get("CPU", 0) / wanted.cpus + 1e-9)
+    return min(by_cpu, int(node.get("GPU", 0)) * int(1 / wanted.gpus + 1e-9)) if wanted.gpus else by_cpu
+
+
+def _refusal(plan: Plan, nodes: list[dict[str, float]], where: str) -> BadInput:
+    wanted = plan.spec.resources
+    if wanted.gpus and not (nodes := [node for node in nodes if node.get("GPU")]):
+        return BadInput(plan.no_gpu(where)).within(plan.source)
+    most = max((node.get("CPU", 0) for node in nodes), default=0)
+    cause = f"a trial asks for {wanted.cpus:g}, but {where} can give one at most {most:g}"
+    return BadInput(f"{plan.source}: resources.cpus: {cause}")
+
+
+def refuse_beyond_this_machine(plan: Plan) -> None:
+    """Counts as a local Ray will, so that the answer need not wait for it."""
+    node = ResourceAndLabelSpec().resolve(is_head=True).to_resource_dict()
+    if not _fit(node, plan.spec.resources):
+        raise _refusal(plan, [node], "this machine")
+
+
+def refuse_beyond_cluster(plan: Plan) -> None:
+    deadline = time.monotonic() + _JOIN_SECONDS
+    while not any(_fit(node, plan.spec.resources) for node in _nodes() + _promised_nodes()):
+        if time.monotonic() >= deadline:
+            raise _refusal(plan, _nodes() + _promised_nodes(), "the cluster")
+        time.sleep(1)
+
+
 class Capacity:
-    def __init__(self, plan: Plan, local: bool, say: Callable[[str], None]) -> None:
-        self._plan, self._local, self._say = plan, local, say
+    def __init__(self, wanted: Resources, say: Callable[[str], None]) -> None:
+        self._wanted, self._say = wanted, say
         self._slots, self._counted = 0, -float("inf")
         self._empty_since: float | None = None
-
-    def _fit(self, node: Mapping[str, float]) -> int:
-        wanted = self._plan.spec.resources
-        by_cpu = int(node.get("CPU", 0) / wanted.cpus + 1e-9)
-        return min(by_cpu, int(node.get("GPU", 0)) * int(1 / wanted.gpus + 1e-9)) if wanted.gpus else by_cpu
-
-    def _can_grow(self) -> bool:
-        return not self._local and any(self._fit(node) for node in _promised_nodes())
-
-    def _present(self) -> int:
-        return sum(self._fit(node) for node in _nodes())
-
-    def refuse_impossible(self) -> None:
-        deadline = time.monotonic() + (0 if self._local else _JOIN_SECONDS)
-        while not self._present() and not self._can_grow():
-            if time.monotonic() >= deadline:
-                raise BadInput(self._refusal()).within(self._plan.source)
-            time.sleep(1)
-
-    def _refusal(self) -> str:
-        spec, nodes = self._plan.spec, _nodes() + _promised_nodes()
-        if spec.resources.gpus:
-            nodes = [node for node in nodes if node.get("GPU")]
-            if not nodes:
-                return self._plan.no_gpu("this machine" if self._local else "the cluster")
-        most = max((node.get("CPU", 0) for node in nodes), default=0)
-        where = "this machine has" if self._local else "the largest node that fits otherwise has"
-        return f"resources.cpus: a trial asks for {spec.resources.cpus:g}, but {where} {most:g}"
 
     def slots(self) -> int:
         """How many jobs to keep with Ray: one more than fit if the cluster can grow, as that is what makes it grow."""
         now = time.monotonic()
         if now - self._counted >= _REFRESH_SECONDS:
-            present, can_grow = self._present(), self._can_grow()
+            present = sum(_fit(node, self._wanted) for node in _nodes())
+            can_grow = any(_fit(node, self._wanted) for node in _promised_nodes())
             if present:
                 self._empty_since = None
             elif self._empty_since is None:

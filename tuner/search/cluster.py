@@ -16,9 +16,9 @@ from pathlib import Path
 from typing import Any
 
 import tuner
-from tuner import privacy
+from tuner import logs, privacy
 from tuner.errors import BadInput, RunFailed, describe
-from tuner.spec.model import Spec
+from tuner.spec.plan import Plan
 
 _START_SECONDS = 180
 
@@ -41,11 +41,11 @@ def copy_code(folder: Path, to: Path) -> None:
 
 
 @contextmanager
-def _keeper() -> Iterator[Callable[[], tuple[dict[str, str], Callable[[], None]]]]:
+def _keeper(dashboard: bool) -> Iterator[Callable[[], tuple[dict[str, str], Callable[[], None]]]]:
     """Starts a local Ray. The yielded function waits for it, and returns its addresses and a check on its health."""
     search_path = os.pathsep.join([str(Path(tuner.__file__).parent.parent), *filter(None, sys.path)])
     process = subprocess.Popen(
-        [sys.executable, "-m", "tuner.search.keeper"],
+        [sys.executable, "-m", "tuner.search.keeper", *(["dashboard"] if dashboard else [])],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
@@ -81,8 +81,10 @@ def _reach(address: str) -> None:
 
 
 @contextmanager
-def connect(spec: Spec, address: str | None) -> Iterator[Cluster]:
+def connect(plan: Plan, address: str | None, dashboard: bool) -> Iterator[Cluster]:
+    """Refuses a trial that could never be placed."""
     privacy.disable_telemetry()
+    spec = plan.spec
     threads = str(math.ceil(spec.resources.cpus))
     variables = dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"], threads)
     environment: dict[str, Any] = {"env_vars": variables}
@@ -92,13 +94,18 @@ def connect(spec: Spec, address: str | None) -> Iterator[Cluster]:
             privacy.bind_ray_to_loopback()
             token = privacy.require_ray_token()
             os.environ.update(variables)
-            wait = stack.enter_context(_keeper())
+            wait = stack.enter_context(_keeper(dashboard))
         elif address and address != "auto":
             _reach(address)
             if address.startswith(("127.", "localhost:")):
                 privacy.bind_ray_to_loopback()
         import ray
 
+        from tuner.search import capacity
+
+        logs.adopt("ray")
+        if local:
+            capacity.refuse_beyond_this_machine(plan)
         found, check_alive = wait() if local else ({}, lambda: None)
         # A submitted job has its code with it already.
         if not local and spec.trainer_path and "RAY_JOB_CONFIG_JSON_ENV_VAR" not in os.environ:
@@ -115,6 +122,8 @@ def connect(spec: Spec, address: str | None) -> Iterator[Cluster]:
             problem = f"cannot connect to Ray: {describe(error)}"
             raise RunFailed(problem) if local else BadInput(f"--address: {problem}") from None
         stack.callback(ray.shutdown)
-        url = found.get("dashboard") or context.dashboard_url
+        if not local:
+            capacity.refuse_beyond_cluster(plan)
+        url = found["dashboard"] if local else context.dashboard_url
         login = f"log in with the token in {token}" if local else "log in with the cluster's token"
         yield Cluster(local, f"http://{url} ({login})" if url else None, check_alive)

@@ -46,21 +46,20 @@ def _prepare(plan: Plan, terminal: Terminal, tick: Callable[[], None]) -> Object
         raise RunFailed(f"The worker that prepared the data was lost: {describe(error)}") from None
 
 
-def search(plan: Plan, folder: Folder, address: str | None) -> None:
+def search(plan: Plan, folder: Folder, address: str | None, dashboard: bool) -> None:
     signals, terminal = Signals(), Terminal()
     logs.adopt()
     with ExitStack() as stack:
         session = Session(plan, "run", folder, stack)
         terminal.say(f"{plan.spec.name}: {f'joining Ray at {address}' if address else 'starting Ray'}")
         running = stack.enter_context(ExitStack())
-        ray = running.enter_context(cluster.connect(plan.spec, address))
+        ray = running.enter_context(cluster.connect(plan, address, dashboard))
         signals.install()
         from tuner.search.capacity import Capacity, spans_machines
         from tuner.search.tune import run_jobs
 
         logs.adopt("ray")
-        capacity = Capacity(plan, ray.local, terminal.say)
-        capacity.refuse_impossible()
+        capacity = Capacity(plan.spec.resources, terminal.say)
         if not ray.local and not session.checkpoints and spans_machines():
             raise BadInput("TUNER_CHECKPOINTS: the cluster has other machines, so set it to s3://bucket/prefix")
         if ray.dashboard:

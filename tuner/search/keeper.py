@@ -52,6 +52,7 @@ def _serve(scratch: Path, ended: threading.Event, channel: int) -> None:
 
         context: Any = ray.init(
             address="local",
+            include_dashboard=None if "dashboard" in sys.argv else False,  # None: go on if it cannot start
             dashboard_host="127.0.0.1",
             object_store_memory=_OBJECT_STORE_BYTES,
             log_to_driver=False,

@@ -77,7 +77,8 @@ class Experiment:
 
     def mirror(self, snapshot: Snapshot, trial: Trial, interrupted: bool) -> None:
         if trial.uid not in self._runs:
-            tags = {_UID: trial.uid, "trial": str(trial.number if trial.repeats is None else trial.repeats)}
+            number = trial.number if trial.repeats is None else trial.repeats
+            tags = {_UID: trial.uid, "trial": str(number), "state": "unfinished"}
             created = self._client.create_run(self._id, _milliseconds(trial.time), tags, trial.label).info
             self._runs[trial.uid] = _Mirrored(created.run_id, -1, created.status)
         run = self._runs[trial.uid]
@@ -113,7 +114,7 @@ class Experiment:
                     Path(scratch, name).write_bytes(content)
                 self._client.log_artifacts(run.run_id, scratch)
         self._client.log_batch(run.run_id, metrics, params)
-        tags = {_STEP: str(trial.step), "state": "unfinished", "protocol": snapshot.objective.protocol or ""}
+        tags = {_STEP: str(trial.step), "protocol": snapshot.objective.protocol or ""}
         self._client.log_batch(run.run_id, tags=[RunTag(key, value) for key, value in tags.items()])
         run.step = trial.step
 

@@ -1,0 +1,91 @@
+"""What the search costs beside training: in the quickstart, over many trials, and with many slots."""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+from benchmarks.launch import await_success, launch, write_spec
+from tuner.record.folder import Folder
+
+_SLOTS = 32
+
+
+def check() -> None:
+    seconds = []
+    for _ in range(5):
+        began = time.perf_counter()
+        subprocess.run([sys.executable, "-m", "tuner.run", "quickstart", "--check"], check=True, capture_output=True)
+        seconds.append(time.perf_counter() - began)
+    print(f"--check: {median(seconds):.2f} s, the median of 5")
+
+
+def overhead(folder: Folder) -> None:
+    """From a trial's creation to its end, so starting workers, building, pictures, checkpoints and the driver count."""
+    trials = folder.read().everything
+    held = sum(trial.ending.time - trial.time for trial in trials if trial.ending)
+    working = sum(item.seconds for trial in trials for item in trial.evaluations)
+    print(f"worker time outside training and evaluation: {1 - working / held:.1%} of {held:.0f} s")
+
+
+def growth(scratch: Path) -> None:
+    folder = write_spec(scratch, trials=500, steps=6, asha={"grace_steps": 1}, config={"sleep": 0.05})
+    driver, memory = launch(scratch, slots=2), []
+    while driver.poll() is None:
+        memory.append((time.time(), driver.memory_info().rss, len(list((folder.path / "checkpoints").glob("*")))))
+        time.sleep(0.5)
+    await_success(driver, scratch)
+    trials = folder.read().trials
+    for first, last in ((50, 99), (450, 499)):
+        # Without the sleeping, since later trials are stopped sooner or later than earlier ones.
+        waits = [t.ending.time - t.time - sum(e.seconds for e in t.evaluations) for t in trials[first:last] if t.ending]
+        rss = next(rss for when, rss, _ in memory if when >= trials[last].time)
+        pace = (trials[last].time - trials[first].time) / (last - first)
+        print(
+            f"trials {first}-{last}: one every {pace:.2f} s, of which {median(waits):.2f} s a trial are not training; "
+            f"driver memory {rss / 2**20:.0f} MB"
+        )
+    print(f"most checkpoints on disk: {max(count for *_, count in memory)}")
+
+
+def slots(scratch: Path, interval: float) -> None:
+    """Measured from when every slot has delivered an evaluation until the last trial is created."""
+    trials = _SLOTS * (6 if interval >= 10 else 10)
+    folder = write_spec(scratch, trials=trials, steps=9, asha={"grace_steps": 1}, config={"sleep": interval})
+    await_success(launch(scratch, _SLOTS), scratch)
+    record = folder.read().trials
+    start, end = max(trial.evaluations[0].time for trial in record[:_SLOTS]), record[-1].time
+    items = [item for trial in record for item in trial.evaluations]
+    busy = sum(max(0.0, min(item.time, end) - max(item.time - item.seconds, start)) for item in items)
+    rate = sum(start <= item.time <= end for item in items) / (end - start)
+    print(
+        f"{_SLOTS} slots, {interval:g} s intervals: {busy / _SLOTS / (end - start):.1%} busy over {end - start:.0f} s, "
+        f"{rate:.1f} evaluations a second"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("measure", choices=["check", "overhead", "growth", "slots"])
+    parser.add_argument("--folder", help="overhead: a finished search (default: run the quickstart)")
+    parser.add_argument("--interval", type=float, default=10, help="slots: seconds between a trial's evaluations")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        if arguments.measure == "check":
+            check()
+        elif arguments.measure == "growth":
+            growth(Path(scratch))
+        elif arguments.measure == "slots":
+            slots(Path(scratch), arguments.interval)
+        else:
+            if not arguments.folder:
+                command = [sys.executable, "-m", "tuner.run", "quickstart", "--output", scratch]
+                subprocess.run(command, check=True, capture_output=True)
+            overhead(Folder(arguments.folder or scratch))
+
+
+if __name__ == "__main__":
+    main()

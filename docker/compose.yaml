@@ -1,0 +1,157 @@
+# A Ray cluster with its stores on one host. docs/cluster.md says how to make docker/.env, which holds the secrets.
+name: gan-tuner
+
+x-secrets:
+  postgres: &postgres-password ${POSTGRES_PASSWORD:?set it in docker/.env}
+  s3: &s3-keys
+    AWS_ACCESS_KEY_ID: tuner
+    AWS_SECRET_ACCESS_KEY: ${S3_SECRET_KEY:?set it in docker/.env}
+
+x-s3-client: &s3-client
+  <<: *s3-keys
+  AWS_ENDPOINT_URL: http://s3:8333
+  AWS_DEFAULT_REGION: us-east-1
+
+x-checks: &checks
+  interval: 10s
+  timeout: 10s
+  retries: 6
+  start_period: 120s
+
+x-tuner: &tuner
+  image: gan-tuner:local
+  build: {context: .., dockerfile: docker/Dockerfile}
+  pull_policy: build
+  init: true
+  restart: unless-stopped
+
+x-ray-environment: &ray-environment
+  <<: *s3-client
+  RAY_AUTH_MODE: token
+  RAY_AUTH_TOKEN: ${RAY_AUTH_TOKEN:?set it in docker/.env}
+
+x-worker: &worker
+  <<: *tuner
+  command: [python, -m, tuner.node, "--address=head:6379"]
+  environment: *ray-environment
+  shm_size: 4gb
+  volumes:
+    - cache:/home/tuner/.cache
+    - ${DATA_FOLDER:-./data}:/data:ro
+  depends_on:
+    head: {condition: service_healthy}
+  healthcheck:
+    <<: *checks
+    test: [CMD, python, -c, "import psutil; assert any(p.name() == 'raylet' for p in psutil.process_iter())"]
+
+services:
+  postgres:
+    image: postgres:18
+    command: [postgres, -c, max_connections=300]
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: tuner
+      POSTGRES_PASSWORD: *postgres-password
+    ports: ["127.0.0.1:5432:5432"]
+    volumes:
+      - postgres:/var/lib/postgresql
+      - ./databases.sql:/docker-entrypoint-initdb.d/databases.sql:ro
+    healthcheck:
+      <<: *checks
+      test: [CMD, pg_isready, --host=127.0.0.1, --port=5432, --username=tuner]
+
+  s3:
+    image: chrislusf/seaweedfs:4.18
+    entrypoint: [weed]
+    # Only the S3 port asks for credentials, so SeaweedFS's other ports stay within its container.
+    command:
+      - server
+      - -dir=/data
+      - -ip=127.0.0.1
+      - -master.port=9333
+      - -master.telemetry=false
+      - -master.volumeSizeLimitMB=1024
+      - -volume.port=8080
+      - -volume.max=0
+      - -filer.port=8888
+      - -s3
+      - -s3.ip.bind=0.0.0.0
+      - -s3.port=8333
+      - -s3.port.iceberg=0
+    restart: unless-stopped
+    environment: *s3-keys
+    ports: ["127.0.0.1:8333:8333"]
+    volumes: ["s3:/data"]
+    healthcheck:
+      <<: *checks
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8333/healthz"]
+
+  bucket:
+    <<: *tuner
+    restart: on-failure
+    command:
+      - python
+      - -c
+      - import boto3; s3 = boto3.resource('s3'); b = s3.Bucket('tuner'); b in s3.buckets.all() or b.create()
+    environment: *s3-client
+    depends_on:
+      s3: {condition: service_healthy}
+
+  mlflow:
+    <<: *tuner
+    command:
+      - mlflow
+      - server
+      - --backend-store-uri=postgresql+psycopg://tuner@postgres:5432/mlflow
+      - --artifacts-destination=s3://tuner/mlflow
+      - --host=0.0.0.0
+      - --port=5000
+      - --allowed-hosts=mlflow:5000,localhost:*,127.0.0.1:*
+      - --workers=1
+    environment:
+      <<: *s3-client
+      PGPASSWORD: *postgres-password
+      MLFLOW_DISABLE_TELEMETRY: "true"
+      MLFLOW_SERVER_ENABLE_JOB_EXECUTION: "false"
+    ports: ["127.0.0.1:5000:5000"]
+    depends_on:
+      postgres: {condition: service_healthy}
+      bucket: {condition: service_completed_successfully}
+    healthcheck:
+      <<: *checks
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:5000/health')"]
+
+  head:
+    <<: *tuner
+    # The head runs the searches' drivers, and no trials.
+    command: [python, -m, tuner.node, --head, --port=6379, --num-cpus=0, --dashboard-host=0.0.0.0, --dashboard-port=8265]
+    environment:
+      <<: *ray-environment
+      PGPASSWORD: *postgres-password
+      TUNER_STORAGE: postgresql+psycopg://tuner@postgres:5432/optuna
+      TUNER_CHECKPOINTS: s3://tuner/searches
+      MLFLOW_TRACKING_URI: http://mlflow:5000
+    shm_size: 2gb
+    ports: ["127.0.0.1:8265:8265"]
+    volumes: ["runs:/home/tuner/runs"]
+    depends_on:
+      mlflow: {condition: service_healthy}
+    healthcheck:
+      <<: *checks
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8265/api/healthz')"]
+
+  worker: *worker
+
+  gpu-worker:
+    <<: *worker
+    profiles: [gpu]
+    deploy:
+      resources:
+        reservations:
+          devices: [{driver: nvidia, count: all, capabilities: [gpu]}]
+
+volumes:
+  postgres:
+  s3:
+  runs:
+  cache:

@@ -1,0 +1,29 @@
+import pytest
+
+from benchmarks import divergence, replay
+from tuner.spec.load import load
+
+
+def test_a_search_comes_whole_through_kills_of_the_driver_a_worker_and_everything(lab):
+    printed = lab.python("-m", "benchmarks.chaos", "--kills", 3)
+    assert "{'driver': 1, 'worker': 1, 'everything': 1}" in printed
+    assert "\n0 problems" in printed
+
+
+@pytest.mark.parametrize(("sampler", "seeds"), [("tpe", 5), ("cmaes", 5), ("gp", 2)])
+def test_a_sampler_learns_to_avoid_a_diverging_region(sampler, seeds):
+    share, distance = divergence.measure(sampler, seeds)
+    random_share, random_distance = divergence.measure("random", 5)
+    assert share < 0.2 < random_share
+    assert distance < random_distance
+
+
+def test_the_table_gives_a_recorded_setting_its_own_curve():
+    plan = load("quickstart")
+    first = replay.TABLE.read_text().splitlines()[1].split(",")
+    assert replay.Table(plan).value(plan.complete({}), plan.spec.steps) == float(first[-1])
+
+
+@pytest.mark.parametrize("method", replay.METHODS)
+def test_each_replayed_method_arrives(method):
+    assert replay.steps_needed(replay.METHODS[method], range(1), [])[0] < replay.MAX_STEPS

@@ -1,0 +1,166 @@
+"""The shared service: PostgreSQL, SeaweedFS, an MLflow server, a Ray head and two nodes that share no folder."""
+
+import json
+from types import SimpleNamespace
+
+import optuna
+import pytest
+from mlflow import MlflowClient
+from toy import ToyConfig, expected
+
+from tests.support.compose import RAY_HOST, Stack
+from tests.support.harness import wait_for
+from tuner.record.study import Study
+
+pytestmark = [pytest.mark.cluster, pytest.mark.timeout(900)]
+
+
+def _start_ray(stack, generation):
+    stack.start_node("head", f"head{generation}", {"CPU": 0})
+    for name in "ab":
+        stack.start_node("worker", f"{name}{generation}", {"CPU": 1})
+
+
+@pytest.fixture(scope="module")
+def stack(module_lab):
+    stack = Stack(module_lab.environment)
+    try:
+        stack.start_postgres()
+        for service in ("s3", "bucket", "mlflow"):
+            stack.start(service)
+        _start_ray(stack, 1)
+        yield stack
+    finally:
+        stack.close()
+
+
+@pytest.fixture(scope="module")
+def search(stack, module_lab):
+    lab, head = module_lab, stack.variables("head")
+    storage = head["TUNER_STORAGE"].replace("tuner@", f"tuner:{head['PGPASSWORD']}@")
+    laptop = {"RAY_AUTH_TOKEN": head["RAY_AUTH_TOKEN"], "RAY_API_SERVER_ADDRESS": stack.local("http://127.0.0.1:8265")}
+    lab.write(
+        trainer="toy:ExportingConfig",
+        config={"trace": "trace.jsonl", "pause": 0.5},
+        trials=12,
+        confirm={"finalists": 1, "seeds": 2},
+    )
+
+    def job(*arguments, status=0):
+        return lab.python("-m", "tuner.job", *arguments, status=status, **laptop)
+
+    def histories():
+        snapshot = Study("toy", storage).read()
+        return [[(e.step, e.value) for e in trial.evaluations] for trial in snapshot.trials] if snapshot else []
+
+    def progress(more):
+        before = sum(map(len, histories()))
+        wait_for(lambda: sum(map(len, histories())) >= before + more, pause=0.5)
+
+    def hold(held):  # so that the search cannot end while the test is busy
+        (lab.path / "trace.hold").touch() if held else (lab.path / "trace.hold").unlink()
+
+    seen = SimpleNamespace(lab=lab, storage=storage, head=head, job=job)
+    job("submit", "toy.yaml")
+    wait_for(lambda: len({event["home"] for event in lab.events()}) == 2)
+    progress(2)
+    hold(True)
+    seen.homes = {event["home"] for event in lab.events()}
+    seen.second_driver = lab.run("--output", "elsewhere", status=2, **head)
+    seen.second_job = job("submit", "toy.yaml", status=2)
+    stack.kill("a1")
+    hold(False)
+    progress(5)
+    seen.before_head_died = histories()
+    for name in ("head1", "b1"):
+        stack.kill(name)
+    _start_ray(stack, 2)  # with empty folders: only the stores are left
+    job("submit", "toy.yaml")
+    progress(2)
+    hold(True)
+    seen.stopped = job("stop", "toy")
+    hold(False)
+    job("submit", "toy.yaml")
+    seen.followed = job("follow", "toy")
+    seen.result = json.loads((stack.path / "head2/runs/toy/result.json").read_text())
+    return seen
+
+
+def test_trials_ran_on_both_nodes(search, stack):
+    assert search.homes == {str(stack.path / "a1"), str(stack.path / "b1")}
+
+
+def test_a_second_driver_is_refused_wherever_it_runs(search):
+    assert "another driver is already running the search 'toy'" in search.second_driver
+    assert "already running on this cluster" in search.second_job
+    assert not (search.lab.path / "elsewhere").exists()
+
+
+def test_a_job_can_be_stopped_and_followed(search):
+    assert "The job is stopped" in search.stopped
+    assert "Continuing" in search.followed
+    assert "Best: trial" in search.followed
+
+
+def test_nothing_is_lost_or_doubled(search):
+    client = MlflowClient(search.head["MLFLOW_TRACKING_URI"])
+    runs = client.search_runs([client.get_experiment_by_name("toy").experiment_id])
+    runs = sorted(runs, key=lambda run: int(run.data.tags["trial"]))
+    study = optuna.load_study(study_name="toy", storage=search.storage)
+    assert len(runs) == len(study.trials) == len(search.result["trials"]) == 12
+    for trial, run, frozen in zip(search.result["trials"], runs, study.trials, strict=True):
+        curve = [(10 * n, expected(ToyConfig(**trial["params"]), 10 * n)) for n in range(1, len(trial["history"]) + 1)]
+        assert trial["state"] in ("completed", "stopped")
+        assert [tuple(item) for item in trial["history"]] == curve == sorted(frozen.intermediate_values.items())
+        assert sorted((item.step, item.value) for item in client.get_metric_history(run.info.run_id, "score")) == curve
+    for earlier, trial in zip(search.before_head_died, search.result["trials"], strict=False):
+        assert [tuple(item) for item in trial["history"][: len(earlier)]] == earlier
+
+
+def test_the_best_model_and_checkpoint_load_through_mlflow_without_s3_keys(search):
+    script = """
+import glob, mlflow, torch
+print(mlflow.pytorch.load_model("models:/toy@best")(torch.ones(3, 1))[0].item())
+run = mlflow.MlflowClient().get_model_version_by_alias("toy", "best").run_id
+print(open(glob.glob(mlflow.artifacts.download_artifacts(run_id=run) + "/best/*/checkpoint/state.json")[0]).read())
+"""
+    variables = {"MLFLOW_TRACKING_URI": search.head["MLFLOW_TRACKING_URI"], "MLFLOW_DISABLE_TELEMETRY": "true"}
+    model, checkpoint = search.lab.python("-c", script, **variables).splitlines()[:2]
+    best = search.result["best"]
+    assert float(model) == pytest.approx(best["params"]["x"])
+    assert json.loads(checkpoint) == {"step": best["step"], "x": best["params"]["x"]}
+
+
+def test_two_searches_join_by_address_and_share_the_stores_without_mixing(search, stack):
+    lab = search.lab
+    address = f"{RAY_HOST}:{stack.ports[6379]}"
+    options = ["--address", address, "--set=trainer=toy:ToyConfig", "--set=confirm=null", "--set=config.pause=0"]
+    drivers = [
+        lab.start_run(*options, f"--set=name={name}", f"--set=trials={trials}", **search.head)
+        for name, trials in (("one", 3), ("two", 4))
+    ]
+    for driver in drivers:
+        assert search.head["PGPASSWORD"] not in lab.finish(driver)
+    client = MlflowClient(search.head["MLFLOW_TRACKING_URI"])
+    for name, trials in (("one", 3), ("two", 4), ("toy", 12)):
+        assert len(optuna.load_study(study_name=name, storage=search.storage).trials) == trials
+        assert len(client.search_runs([client.get_experiment_by_name(name).experiment_id])) == trials
+    assert (lab.path / "runs/one/best/state.json").exists()
+
+
+def test_a_cluster_that_can_grow_is_waited_for_and_one_that_cannot_is_refused(search, stack):
+    lab, address = search.lab, f"{RAY_HOST}:{stack.ports[6379]}"
+    options = ["--address", address, "--set=name=big", "--set=trials=2", "--set=resources.cpus=3"]
+    options += ["--set=trainer=toy:ToyConfig", "--set=confirm=null", "--set=config.pause=0"]
+    assert "resources.cpus: a trial asks for 3" in lab.run(*options, status=2, **search.head)
+    announce_bigger_nodes = f"""
+from ray._raylet import GcsClient
+from ray.core.generated.autoscaler_pb2 import ClusterConfig, NodeGroupConfig
+config = ClusterConfig(node_group_configs=[NodeGroupConfig(name="big", resources={{"CPU": 3}}, max_count=1)])
+GcsClient(address="{address}").report_cluster_config(config.SerializeToString())
+"""
+    lab.python("-c", announce_bigger_nodes, **search.head)
+    driver = lab.start_run(*options, **search.head)
+    assert any("Waiting for the cluster to scale up" in line for line in iter(driver.stdout.readline, ""))
+    stack.start_node("worker", "big", {"CPU": 3})
+    assert "Best:" in lab.finish(driver)

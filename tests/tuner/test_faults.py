@@ -1,0 +1,134 @@
+"""Signals, outages, full disks and impossible requests, against the real command."""
+
+import http.server
+import json
+import signal
+import subprocess
+import threading
+import time
+from pathlib import Path
+
+import pytest
+from toy import Toy
+
+from tests.support.harness import alive, free_port, kill, wait_for
+from tuner.errors import RunFailed
+
+
+@pytest.fixture
+def no_mlflow():
+    """A closed port: it spares these tests the making of a database, and the search must not mind."""
+    return {"MLFLOW_TRACKING_URI": f"http://me:hunter2@127.0.0.1:{free_port()}"}
+
+
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+def test_a_signal_stops_busy_workers_and_leaves_a_result_and_no_process(lab, no_mlflow, number, status):
+    lab.write(config={"trace": "trace.jsonl", "pause": 0.3})
+    driver = lab.start_run(**no_mlflow)
+    wait_for(lab.evaluations)
+    lab.trace.with_suffix(".hold").touch()
+    processes = driver.children(recursive=True)
+    driver.send_signal(number)
+    printed = lab.finish(driver, status)
+    assert "The same command continues" in printed
+    assert "Traceback" not in printed
+    assert alive(processes) == []
+    assert lab.result()["trials"][0]["state"] == "unfinished"
+    assert lab.result()["best"] is not None
+
+
+def test_when_ray_itself_dies_the_search_stops_and_fails_no_trial(lab, no_mlflow):
+    lab.write(config={"pause": 0.5})
+    driver = lab.start_run(**no_mlflow)
+    wait_for(lab.evaluations)
+    kill([process for process in driver.children(recursive=True) if process.name() == "raylet"])
+    assert "Ray has stopped" in lab.finish(driver, 1)
+    assert "failed" not in {trial["state"] for trial in lab.result()["trials"]}
+
+
+class _Silent(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.asked.set()
+        self.server.released.wait()
+
+
+def test_training_ends_while_mlflow_hangs_and_no_password_shows(lab):
+    lab.write(trials=3, config={"trace": "trace.jsonl"})
+    lab.trace.with_suffix(".hold").touch()
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), _Silent) as server:
+        server.asked, server.released = threading.Event(), threading.Event()
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        uri = f"http://me:hunter2@127.0.0.1:{server.server_port}"
+        driver = lab.start_run(MLFLOW_TRACKING_URI=uri, MLFLOW_HTTP_REQUEST_TIMEOUT="900")
+        wait_for(server.asked.is_set)
+        lab.trace.with_suffix(".hold").unlink()
+        wait_for((lab.output / "report.html").exists)  # all while the first call is unanswered
+        server.released.set()
+        printed = lab.finish(driver)
+        server.shutdown()
+    assert "is not up to date" in printed
+    assert "hunter2" not in printed + (lab.output / "tuner.log").read_text()
+
+
+def test_a_full_disk_stops_the_search_and_damages_nothing(lab, no_mlflow):
+    lab.output.mkdir(parents=True)
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=8m", "tmpfs", lab.output], capture_output=True).returncode:
+        pytest.skip("needs the right to mount a small file system")
+    try:
+        lab.write(config={"ballast": 1_500_000}, trials=5, asha=False)
+        printed = lab.run(status=1, **no_mlflow)
+        assert "is full" in printed
+        assert "Traceback" not in printed
+        subprocess.run(["mount", "-o", "remount,size=200m", lab.output], check=True)
+        assert [len(trial.evaluations) for trial in lab.drive().trials] == [6] * 5
+    finally:
+        subprocess.run(["umount", "--lazy", lab.output], check=True)
+
+
+def test_a_checkpoint_that_finds_no_space_does_not_fail_its_trial(lab, monkeypatch):
+    monkeypatch.setattr(Toy, "save", lambda self, directory: Path("/dev/full").write_text("x"))
+    with pytest.raises(RunFailed, match="is full"):
+        lab.drive()
+    assert lab.result()["trials"][0]["state"] == "unfinished"
+    assert list((lab.output / "checkpoints").iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (
+            ["resnet_cifar"],
+            "resnet_cifar: resources.gpus: a trial asks for 0.5, but this machine has no GPU. Try resnet_cifar_cpu",
+        ),
+        (["toy.yaml", "--set", "resources.cpus=64"], "toy.yaml: resources.cpus: a trial asks for 64"),
+        (["toy.yaml", "--set", "config.data=gone"], "toy.yaml: config.data: "),
+        (["toy.yaml", "--address", "127.0.0.1:{port}"], "no Ray cluster answers"),
+        (["toy.yaml", "--output", "toy.py/x"], "is not a folder"),
+        (["quikstart"], "Did you mean quickstart?"),
+    ],
+)
+def test_bad_input_exits_2_before_any_folder_is_made(lab, arguments, message):
+    arguments = [argument.format(port=free_port()) for argument in arguments]
+    printed = lab.python("-m", "tuner.run", "--no-dashboard", *arguments, status=2)
+    assert message in printed
+    assert "Traceback" not in printed
+    assert not (lab.path / "runs").exists()
+
+
+def test_two_half_gpu_trials_share_a_card_and_a_third_waits(lab, no_mlflow):
+    include = [{"x": 0.1}, {"x": 0.2, "fault": "raise"}, {"x": 0.3}]
+    lab.write(config={"trace": "trace.jsonl"}, resources={"gpus": 0.5}, include=include, trials=4, steps=10)
+    lab.trace.with_suffix(".hold").touch()
+    driver = lab.start_run(RAY_OVERRIDE_RESOURCES=json.dumps({"CPU": 4, "GPU": 1}), **no_mlflow)
+    wait_for(lambda: len(lab.events()) == 2)
+    time.sleep(3)  # time for a third to start, which the CPUs would allow
+    assert sorted((event["x"], event["gpus"], event["device"]) for event in lab.events()) == [
+        (0.1, "0", "cuda"),
+        (0.9, "0", "cuda"),
+    ]
+    assert len(lab.result()["trials"]) == 2
+    lab.trace.with_suffix(".hold").unlink()
+    lab.finish(driver)
+    assert [trial["state"] for trial in lab.result()["trials"]] == ["completed", "completed", "failed", "completed"]
+    spoilt = max(index for index, event in enumerate(lab.events()) if event["x"] == 0.2)
+    assert lab.events()[spoilt]["pid"] not in {event["pid"] for event in lab.events()[spoilt + 1 :]}

@@ -1,0 +1,32 @@
+import signal
+
+import pytest
+from toy import ToyConfig, expected
+
+from tests.support.harness import wait_for
+
+TRAIN = ("-m", "tuner.train", "toy.yaml", "--output", "runs/toy")
+
+
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGKILL, -9), (signal.SIGTERM, 143)])
+def test_training_continues_where_it_was_stopped(lab, number, status):
+    lab.write(search=None, trials=None, steps=200, config={"pause": 0.2, "trace": "trace.jsonl"})
+    process = lab.start(*TRAIN)
+    wait_for(lab.evaluations)
+    process.send_signal(number)
+    lab.finish(process, status)
+    assert lab.result()["trials"][0]["state"] == "unfinished"
+    lab.python(*TRAIN, "--set", "config.pause=0")
+    assert lab.result()["trials"][0]["history"] == [[step, expected(ToyConfig(), step)] for step in range(10, 210, 10)]
+    assert sum(event["event"] == "begin" for event in lab.events()) <= 21
+    assert "steps: was 200" in lab.python(*TRAIN, "--set", "steps=300", status=2)
+
+
+def test_a_run_without_a_result_exits_1_and_says_why(lab):
+    assert "diverged: boom" in lab.python(*TRAIN, "--set", "config.fault=diverge", status=1)
+    assert lab.result()["best"] is None
+
+
+def test_it_does_not_write_into_a_searchs_folder(lab):
+    lab.drive("trials=1")
+    assert "belongs to tuner.run" in lab.python(*TRAIN, status=2)

@@ -1,0 +1,119 @@
+"""The mirror against a real MLflow server that comes and goes, and against the embedded database."""
+
+import shutil
+import urllib.request
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from mlflow import MlflowClient
+
+from tests.support.harness import free_port, kill, wait_for
+from tuner.record.folder import Folder
+from tuner.search.worker import Worker
+from tuner.views import tracking
+from tuner.views.experiment import metric_name
+from tuner.views.mirror import Mirror
+
+pytestmark = pytest.mark.xdist_group("mirror")
+
+
+@pytest.fixture(scope="module")
+def empty_database(tmp_path_factory):
+    folder = Folder(str(tmp_path_factory.mktemp("mlflow")))
+    tracking.connect(folder)
+    return folder.mlflow
+
+
+def mirror_once(lab, *overrides):
+    said = []
+    with lab.open(*overrides) as (_, ledger, store):
+        pass
+    (lab.output / "report.html").touch()
+    Mirror(ledger, Folder(str(lab.output)), store, lab.plan(*overrides), said.append).finish()
+    return said
+
+
+def curves(client, name="toy"):
+    runs = client.search_runs([client.get_experiment_by_name(name).experiment_id])
+    return sorted(
+        (
+            int(run.data.tags["trial"]),
+            sorted([m.step, m.value] for m in client.get_metric_history(run.info.run_id, "score")),
+        )
+        for run in runs
+    )
+
+
+def recorded(lab):
+    return [(trial["number"], trial["history"]) for trial in lab.result()["trials"]]
+
+
+def test_the_mirror_catches_up_when_the_server_returns_and_on_the_next_run(lab, empty_database, monkeypatch):
+    uri = f"http://127.0.0.1:{(port := free_port())}"
+    shutil.copy(empty_database, lab.path / "server.db")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
+
+    def serve():
+        options = ["--backend-store-uri=sqlite:///server.db", f"--port={port}", "--workers=1"]
+        variables = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+        server = lab.start("-m", "mlflow", "server", *options, "--uvicorn-opts=--log-level error", **variables)
+
+        def answers():
+            with suppress(OSError):
+                return urllib.request.urlopen(f"{uri}/health").status == 200
+
+        wait_for(answers, pause=0.5)
+        return server
+
+    said = []
+    with lab.open("trials=3") as (dispatcher, ledger, store):
+        mirror = Mirror(ledger, Folder(str(lab.output)), store, lab.plan(), said.append)
+        job = dispatcher.next_job()
+        dispatcher.report(job, Worker(job).advance())
+        wait_for(lambda: said)
+        server = serve()
+        wait_for(lambda: said[-1] == "MLflow has caught up.")
+        assert [len(curve) for _, curve in curves(MlflowClient(uri))] == [1]
+        kill([*server.children(recursive=True), server])
+        mirror.interrupt(hurry=False)
+    assert "not up to date" in said[-1]
+    lab.drive("trials=3")
+    serve()
+    assert mirror_once(lab, "trials=3") == []
+    assert curves(MlflowClient(uri)) == recorded(lab)
+
+
+@pytest.fixture
+def embedded(lab, empty_database):
+    lab.write(trials=3)
+    lab.drive()
+    shutil.copy(empty_database, lab.output / "mlflow.db")
+    mirror_once(lab)
+    return MlflowClient(f"sqlite:///{lab.output}/mlflow.db")
+
+
+def test_a_mirror_that_was_killed_before_noting_its_progress_doubles_nothing(lab, embedded):
+    for run in embedded.search_runs(["1"]):
+        embedded.delete_tag(run.info.run_id, "tuner.step")
+    assert mirror_once(lab) == []
+    assert curves(embedded) == recorded(lab)
+    assert {run.data.tags["state"] for run in embedded.search_runs(["1"])} <= {"completed", "stopped"}
+
+
+def test_a_deleted_experiment_is_rebuilt_under_another_name(lab, embedded):
+    embedded.delete_experiment("1")
+    (said,) = mirror_once(lab)
+    assert curves(embedded, said.split("'")[3]) == recorded(lab)
+
+
+def test_artifacts_follow_a_moved_folder(lab, embedded):
+    lab.output = lab.output.rename(lab.path / "moved 100%")
+    mirror_once(lab)
+    client = tracking.connect(Folder(str(lab.output)))
+    run_id = client.search_runs(["1"])[0].info.run_id
+    assert Path(client.download_artifacts(run_id, "spec.json")).is_relative_to(lab.output)
+
+
+def test_any_metric_name_becomes_one_that_mlflow_takes():
+    assert metric_name("../acc@1 (%)//x") == "_/acc_1 ___/_/x"

@@ -1,0 +1,37 @@
+"""Run one node of a Ray cluster until it is stopped: with Ray's token on, without telemetry or the metadata probe."""
+
+import os
+import subprocess
+import sys
+
+from tuner import command, privacy
+from tuner.errors import BadInput, RunFailed
+from tuner.search.keeper import contained
+from tuner.search.signals import Signals
+
+
+def main() -> None:
+    parser = command.parser("node", __doc__)
+    parser.epilog = "Other options, such as --num-cpus or --port, go to `ray start`."
+    parser.allow_abbrev = False
+    role = parser.add_mutually_exclusive_group(required=True)
+    role.add_argument("--head", action="store_true", help="be the cluster's head")
+    role.add_argument("--address", metavar="HOST:PORT", help="join this head")
+    arguments, ray_options = parser.parse_known_args()
+    privacy.disable_telemetry()
+    if not arguments.head and not privacy.has_ray_token():
+        raise BadInput(
+            "RAY_AUTH_TOKEN: a node that joins needs the head's token, in this variable or ~/.ray/auth_token"
+        )
+    print(f"Ray's token is in {privacy.require_ray_token()}", flush=True)
+    os.environ.setdefault("RAY_JOB_STOP_WAIT_TIME_S", "30")  # a stopped search writes its result first
+    Signals()
+    with contained() as scratch:
+        role_options = ["--head"] if arguments.head else [f"--address={arguments.address}"]
+        ray_start = [sys.executable, "-m", "ray.scripts.scripts", "start", "--block", "--disable-usage-stats"]
+        status = subprocess.call([*ray_start, *role_options, f"--temp-dir={scratch}", *ray_options])
+    raise RunFailed(f"The node has ended, with status {status}.")
+
+
+if __name__ == "__main__":
+    command.finish(main)
