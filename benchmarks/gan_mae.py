@@ -52,7 +52,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     )
     (mae_flops, mae_seconds), (flops, seconds) = measure(config, "cuda" if gpu else "cpu", options.rounds)
     hardware = torch.cuda.get_device_name() if gpu else f"the CPU, {torch.get_num_threads()} thread(s)"
-    print(f"{config.model}, {config.architecture.patches} patches, batch {config.batch_size}, on {hardware}")
+    print(f"{config.model}, {config.sizes.patches} patches, batch {config.batch_size}, on {hardware}")
     print("| | MAE | GAN-MAE | Ratio |\n|---|---|---|---|")
     print(f"| GFLOPs an image | {mae_flops / 1e9:.4g} | {flops / 1e9:.4g} | {flops / mae_flops:.2f} |")
     print(f"| Seconds a step | {mae_seconds:.3f} | {seconds:.3f} | {seconds / mae_seconds:.2f} |")

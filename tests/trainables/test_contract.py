@@ -9,6 +9,7 @@ import torch
 
 from trainables import CanRescore, Diverged, HasPictures
 from trainables.gan import GanConfig
+from trainables.gan_mae import GanMaeConfig
 
 TINY_GAN = {"data": "digits", "features": "pixels", "width": 1 / 32, "batch_size": 6, "fake_samples": 12, "steps": 4}
 
@@ -23,6 +24,9 @@ CONFIGS = [
     GanConfig(**TINY_GAN, architecture="dcgan", task_form="release", flip=True, probe=True, probe_samples=30),
     GanConfig(**TINY_GAN, architecture="cnn", task_form="release", task="ss", lambda_g=0.1, loss="log", d_steps=2),
     GanConfig(**TINY_GAN, architecture="resnet", image_size=16, precision="bf16"),
+    GanMaeConfig(steps=4, batch_size=6, micro_batch_size=4, crop_scale=0.5, flip=True, probe_samples=30),
+    GanMaeConfig(steps=4, batch_size=6, adversarial=False, match_flops=True, precision="bf16", probe_samples=30),
+    GanMaeConfig(steps=4, batch_size=6, micro_batch_size=4, stage="finetune", drop_path=0.5),
 ]
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -62,7 +62,7 @@ class Batches(Dataset[tuple[Tensor, Tensor]]):
             yield [next(loaded) for _ in starts]
 
     def __getitem__(self, request: _Request) -> tuple[Tensor, Tensor]:
-        seeds = request.seeds or [None] * len(request.indices)
+        seeds: Sequence[int | None] = request.seeds or [None] * len(request.indices)
         with torch.random.fork_rng(devices=[]):
             pixels = np.stack([self._pixels(index, seed) for index, seed in zip(request.indices, seeds, strict=True)])
         return torch.from_numpy(pixels), torch.from_numpy(self.split.labels[self.split.members[request.indices]])

@@ -157,7 +157,7 @@ class GanMaeConfig(TrainerConfig):
                 "patch_size",
                 f"{self.patch_size} does not divide the image size, {self.image_size}. Change it or image_size.",
             )
-        if self.stage == "pretrain" and self.architecture.patches < 2:
+        if self.stage == "pretrain" and self.sizes.patches < 2:
             raise SettingError("patch_size", "one patch covers the image, so none can be masked. Make it smaller.")
         other = "finetune" if self.stage == "pretrain" else "pretrain"
         for key in _ONLY_FOR[other]:
@@ -200,13 +200,13 @@ class GanMaeConfig(TrainerConfig):
         return recipe
 
     @property
-    def architecture(self) -> Architecture:
+    def sizes(self) -> Architecture:
         return Architecture(self.model, self.image_size, self.patch_size)
 
     @property
     def visible_patches(self) -> int:
         """At least one patch is visible, and at least one masked."""
-        patches = self.architecture.patches
+        patches = self.sizes.patches
         return min(max(round(patches * (1 - self.mask_ratio)), 1), patches - 1)
 
     @property

@@ -26,7 +26,7 @@ class FineTuning(Training):
 
     def __init__(self, config: GanMaeConfig, device: str) -> None:
         super().__init__(config, device)
-        architecture, classes = config.architecture, len(self.splits.classes)
+        architecture, classes = config.sizes, len(self.splits.classes)
         with seeded(config.seed, Purpose.WEIGHTS):
             vit = build_vit(architecture, "avg", classes, config.drop_path)
             # A nearly silent head keeps the first gradients from scrambling the encoder.

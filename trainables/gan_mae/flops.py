@@ -22,7 +22,7 @@ def pretraining_flops(architecture: Architecture, visible: int, adversarial: boo
         _, corrupted, mask = passes.generator(patches, torch.arange(visible, device="meta")[None], 1.0)
         if adversarial:
             passes.discriminator(corrupted, mask, 1.0)
-    return counter.get_total_flops()
+    return int(counter.get_total_flops())
 
 
 @cache
@@ -31,7 +31,7 @@ def finetuning_flops(architecture: Architecture, classes: int) -> int:
         classifier = build_vit(architecture, "avg", classes)
     with FlopCounterMode(display=False) as counter:
         classifier(_image(architecture)).sum().backward()
-    return counter.get_total_flops()
+    return int(counter.get_total_flops())
 
 
 def _image(architecture: Architecture) -> torch.Tensor:

@@ -27,7 +27,7 @@ class PreTraining(Training):
     def __init__(self, config: GanMaeConfig, device: str) -> None:
         super().__init__(config, device)
         with seeded(config.seed, Purpose.WEIGHTS):
-            self.network = GanMae(config.architecture, config.probe_pool).to(self.device)
+            self.network = GanMae(config.sizes, config.probe_pool).to(self.device)
         self.vit = self.network.encoder
         self.optimisers = [build_optimiser(self.network.generator_part(), config)]
         if config.adversarial:
@@ -41,7 +41,7 @@ class PreTraining(Training):
             bf16=self.bf16,
         )
         self.image_flops, self.step_flops = (
-            pretraining_flops(config.architecture, config.visible_patches, adversarial, config.adaptive_weight)
+            pretraining_flops(config.sizes, config.visible_patches, adversarial, config.adaptive_weight)
             for adversarial in (config.adversarial, config.adversarial or config.match_flops)
         )
 
@@ -82,9 +82,9 @@ class PreTraining(Training):
             red = original.new_tensor([1, -1, -1]).repeat_interleave(config.patch_size**2)
             flagged = self.passes.judge(corrupted)[..., None] < 0
             rows.append(torch.where(flagged, corrupted.clamp(-1, 1).lerp(red, 0.4), corrupted))
-        pixels = to_pixels((to_images(torch.cat(rows), config.architecture) + 1) / 2)
+        pixels = to_pixels((to_images(torch.cat(rows), config.sizes) + 1) / 2)
         return {"reconstructions": grid(pixels.cpu().numpy(), columns=len(shown))}
 
     def _visible(self, count: int) -> torch.Tensor:
-        visible = draw_visible(count, self.config.architecture.patches, self.config.visible_patches)
+        visible = draw_visible(count, self.config.sizes.patches, self.config.visible_patches)
         return visible.to(self.device, non_blocking=True)

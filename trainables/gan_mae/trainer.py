@@ -87,7 +87,7 @@ class Training(ABC):
         optimisers = [optimiser.state_dict() for optimiser in self.optimisers]
         save_checkpoint(directory, {"step": self.step, "network": self.network.state_dict(), "optimisers": optimisers})
         classes = self.splits.classes if self.config.stage == "finetune" else []
-        write_vit(directory, self.vit, self.config.architecture, self.config.probe_pool, classes)
+        write_vit(directory, self.vit, self.config.sizes, self.config.probe_pool, classes)
 
     def load(self, directory: Path) -> None:
         state = load_checkpoint(directory)

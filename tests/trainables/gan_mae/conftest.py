@@ -5,16 +5,6 @@ from PIL import Image
 from trainables.gan_mae import GanMaeConfig
 
 
-@pytest.fixture(scope="session")
-def mae_cache(tmp_path_factory):
-    return tmp_path_factory.mktemp("cache")
-
-
-@pytest.fixture(autouse=True)
-def _private_cache(mae_cache, monkeypatch):
-    monkeypatch.setenv("TUNER_CACHE", str(mae_cache))
-
-
 @pytest.fixture
 def build():
     def build(**settings):

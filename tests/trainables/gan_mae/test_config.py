@@ -21,7 +21,7 @@ def test_pretraining_defaults_are_table_9():
     config = GanMaeConfig(data="imagenet", model="Base")
     assert (config.beta1, config.beta2, config.weight_decay, config.base_lr) == (0.9, 0.95, 0.05, 1.4e-4)
     assert (config.batch_size, config.warmup, config.crop_scale) == (4096, 40 / 800, 0.2)
-    assert (config.architecture.patches, config.visible_patches, config.adversarial_weight) == (196, 49, 1)
+    assert (config.sizes.patches, config.visible_patches, config.adversarial_weight) == (196, 49, 1)
 
 
 @pytest.mark.parametrize(

@@ -51,7 +51,7 @@ def test_layer_wise_rates_of_vit_b_equal_timms():
 def test_pretrained_gives_the_encoder_and_its_architecture(build, earlier, tmp_path, inside):
     trainer = build(pretrained=tmp_path / inside)
     images = torch.randn(2, 3, 12, 12)
-    assert (trainer.config.stage, trainer.config.architecture) == ("finetune", Architecture("tiny", 12, 6))
+    assert (trainer.config.stage, trainer.config.sizes) == ("finetune", Architecture("tiny", 12, 6))
     tokens = earlier.vit.norm(trainer.vit.eval().forward_features(images))
     assert torch.equal(tokens, earlier.vit.forward_features(images))
 
