@@ -10,9 +10,9 @@ IMAGENET = 1_281_167
 @pytest.mark.parametrize(
     ("name", "images", "epochs"),
     [
-        ("quickstart", 1434, 33),
-        ("quickstart_finetune", 1434, 17),
-        ("figure4_cpu", 1434, 33),
+        ("quickstart", 1435, 33),
+        ("quickstart_finetune", 1435, 17),
+        ("figure4_cpu", 1435, 33),
         ("cifar", 50_000, 200),
         ("imagenet", IMAGENET, 800),
         ("imagenet_mae", IMAGENET, 800),
