@@ -46,7 +46,8 @@ class FastConv(nn.Module):
         self.dtype = dtype
 
     def forward(self, x: Tensor) -> Tensor:
-        kernel, bias, resampling = self.plain.kernel(), self.plain.bias, self.plain.resampling
+        kernel, resampling = self.plain.kernel(), self.plain.resampling
+        bias: Tensor | None = self.plain.bias
         growth = {"same": 1, "up": 4, "deconv": 4}.get(resampling, 0.25)
         if x.is_cpu and kernel.shape[0] * kernel.shape[1] * x.shape[2] ** 4 * growth <= _SMALL_MATRIX:
             return _as_matrix(x.to(kernel.dtype), kernel, bias, resampling)

@@ -31,7 +31,7 @@ class Features:
         """(N, D) features of (N, H, W, 1 or 3) images, of which the network sees `batch_size` at a time."""
         for batch in batches:
             if self.network is None:
-                yield batch.reshape(len(batch), -1) / np.float32(255)
+                yield np.divide(batch.reshape(len(batch), -1), 255, dtype=np.float32)
                 continue
             for images in torch.from_numpy(batch).split(batch_size):
                 with torch.no_grad(), full_precision():
@@ -101,7 +101,7 @@ def _timm(name: str, weights: Path | None, digest: str | None, size: int | None,
     overlay = {"file": str(weights)} if weights else None
     model = timm.create_model(model_name, pretrained=True, num_classes=0, pretrained_cfg_overlay=overlay)
     model.eval().requires_grad_(False).to(device)
-    trained_with = timm.data.resolve_model_data_config(model)  # type: ignore[attr-defined]
+    trained_with = timm.data.resolve_model_data_config(model)  # type: ignore[attr-defined, no-untyped-call]
     side = size or trained_with["input_size"][-1]
     mean, std = (torch.tensor(trained_with[key], device=device).view(-1, 1, 1) for key in ("mean", "std"))
 
