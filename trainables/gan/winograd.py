@@ -1,7 +1,7 @@
 """Wide 3×3 convolutions in fp32 on a CPU, by Winograd's F(4×4, 3×3) (Lavin and Gray, 2016).
 
 A 4×4 tile takes 36 products per pair of channels, where the direct form takes 144; with upsampling before or pooling
-after, 25. PyTorch's CPU kernels have no such form. The relative rounding error is about 3e-6.
+after, 25. PyTorch's CPU kernels have no such form. The relative rounding error stays under 1e-5.
 """
 
 import math
