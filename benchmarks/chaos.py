@@ -135,9 +135,8 @@ def torment(scratch: Path, kills: int, seed: int) -> list[str]:
     if len(final.trials) != trials:
         problems.append(f"{len(final.trials)} trials ran, not {trials}")
     evaluations = sum(len(trial.evaluations) for trial in final.everything)
-    print(
-        f"kills: {dict(dealt)}; {len(final.trials)} trials, {len(final.runs)} confirmation runs, {evaluations} evaluations"
-    )
+    print(f"kills: {dict(dealt)}")
+    print(f"{len(final.trials)} trials, {len(final.runs)} confirmation runs, {evaluations} evaluations")
     return problems
 
 

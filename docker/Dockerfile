@@ -5,6 +5,7 @@ ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility \
     PYTHONUNBUFFERED=1 \
     RAY_AUTH_MODE=token \
     RAY_USAGE_STATS_ENABLED=0 \
+    RAY_USAGE_STATS_REPORT_URL="" \
     MLFLOW_DISABLE_TELEMETRY=true \
     DO_NOT_TRACK=true
 
@@ -15,6 +16,8 @@ COPY trainables trainables
 COPY tuner tuner
 
 # A new volume takes the owner of the folder that it is mounted on, so those folders are made here.
+# The linter takes the project's own folder for an unpinned package.
+# hadolint ignore=DL3013
 RUN pip install --no-cache-dir ".[cluster]" \
     && useradd --create-home --uid 1000 tuner \
     && install --directory --owner tuner --group tuner /home/tuner/runs /home/tuner/.cache

@@ -138,7 +138,7 @@ services:
       mlflow: {condition: service_healthy}
     healthcheck:
       <<: *checks
-      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8265/api/healthz')"]
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8265/api/gcs_healthz')"]
 
   worker: *worker
 

@@ -1,5 +1,5 @@
 # The paper's fine-tuning (Table 10): ViT-B on ImageNet for 100 epochs; ViT-S takes three times the steps. Needs a GPU.
-# Name the inputs with --set config.data=FOLDER --set config.pretrained=runs/gan_mae_imagenet.
+# It starts from runs/gan_mae_imagenet. Name the images with --set config.data=FOLDER.
 trainer: gan_mae
 config:
   data: imagenet

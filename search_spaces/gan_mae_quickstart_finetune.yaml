@@ -1,5 +1,4 @@
 # Fine-tunes the winner of gan_mae_quickstart on the digits for 17 epochs, on the CPU.
-# Name that search with --set config.pretrained=runs/gan_mae_quickstart.
 trainer: gan_mae
 config:
   data: digits

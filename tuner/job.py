@@ -66,9 +66,7 @@ def _submit(arguments: argparse.Namespace) -> None:
         )
     print(f"Submitted {spec.name}; its output folder is {output} on the head.")
     for verb in ("follow", "stop"):
-        print(
-            f"To {verb} it: {shlex.join(['python', '-m', 'tuner.job', verb, spec.name, '--address', arguments.address])}"
-        )
+        print(f"To {verb} it: python -m tuner.job", shlex.join([verb, spec.name, "--address", arguments.address]))
 
 
 def _find(arguments: argparse.Namespace) -> tuple[JobSubmissionClient, str]:

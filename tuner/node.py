@@ -9,6 +9,16 @@ from tuner.errors import BadInput, RunFailed
 from tuner.search.keeper import contained
 from tuner.search.signals import Signals
 
+# Ray's one switch for loopback also makes `ray start` refuse to join a head. So it stays on for the node's services,
+# and is lifted for that command alone.
+_RAY_ON_LOOPBACK = """
+from ray._private import ray_constants, services
+from ray.scripts.scripts import main
+ray_constants.ENABLE_RAY_CLUSTER = True
+services.get_node_ip_address = lambda address=None: "127.0.0.1"
+main()
+"""
+
 
 def main() -> None:
     parser = command.parser("node", __doc__)
@@ -17,8 +27,11 @@ def main() -> None:
     role = parser.add_mutually_exclusive_group(required=True)
     role.add_argument("--head", action="store_true", help="be the cluster's head")
     role.add_argument("--address", metavar="HOST:PORT", help="join this head")
+    parser.add_argument("--loopback", action="store_true", help="listen on 127.0.0.1 only: a cluster on one machine")
     arguments, ray_options = parser.parse_known_args()
     privacy.disable_telemetry()
+    if arguments.loopback:
+        privacy.bind_ray_to_loopback()
     if not arguments.head and not privacy.has_ray_token():
         raise BadInput(
             "RAY_AUTH_TOKEN: a node that joins needs the head's token, in this variable or ~/.ray/auth_token"
@@ -28,7 +41,8 @@ def main() -> None:
     Signals()
     with contained() as scratch:
         role_options = ["--head"] if arguments.head else [f"--address={arguments.address}"]
-        ray_start = [sys.executable, "-m", "ray.scripts.scripts", "start", "--block", "--disable-usage-stats"]
+        ray = ["-c", _RAY_ON_LOOPBACK] if arguments.loopback else ["-m", "ray.scripts.scripts"]
+        ray_start = [sys.executable, *ray, "start", "--block", "--disable-usage-stats"]
         status = subprocess.call([*ray_start, *role_options, f"--temp-dir={scratch}", *ray_options])
     raise RunFailed(f"The node has ended, with status {status}.")
 

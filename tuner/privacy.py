@@ -9,6 +9,7 @@ from pathlib import Path
 
 _NO_TELEMETRY = {
     "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "",  # a head from `ray start` would still report there that statistics are off
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "DO_NOT_TRACK": "true",

@@ -8,8 +8,8 @@ import pytest
 from mlflow import MlflowClient
 from toy import ToyConfig, expected
 
-from tests.support.compose import RAY_HOST, Stack
-from tests.support.harness import wait_for
+from tests.support.compose import Stack
+from tests.support.harness import listeners, wait_for
 from tuner.record.study import Study
 
 pytestmark = [pytest.mark.cluster, pytest.mark.timeout(900)]
@@ -90,6 +90,16 @@ def test_trials_ran_on_both_nodes(search, stack):
     assert search.homes == {str(stack.path / "a1"), str(stack.path / "b1")}
 
 
+def test_every_service_listens_on_loopback(search, stack):
+    processes = [item for process in stack.running.values() for item in [process, *process.children(recursive=True)]]
+    assert {ip for ip, _ in listeners(processes)} == {"127.0.0.1"}
+
+
+def test_no_node_reports_home_or_probes_for_a_cloud(search):
+    assert "dashboard.py" in search.lab.guard_log.read_text()
+    assert search.lab.refused_calls() == []
+
+
 def test_a_second_driver_is_refused_wherever_it_runs(search):
     assert "another driver is already running the search 'toy'" in search.second_driver
     assert "already running on this cluster" in search.second_job
@@ -133,7 +143,7 @@ print(open(glob.glob(mlflow.artifacts.download_artifacts(run_id=run) + "/best/*/
 
 def test_two_searches_join_by_address_and_share_the_stores_without_mixing(search, stack):
     lab = search.lab
-    address = f"{RAY_HOST}:{stack.ports[6379]}"
+    address = f"127.0.0.1:{stack.ports[6379]}"
     options = ["--address", address, "--set=trainer=toy:ToyConfig", "--set=confirm=null", "--set=config.pause=0"]
     drivers = [
         lab.start_run(*options, f"--set=name={name}", f"--set=trials={trials}", **search.head)
@@ -149,7 +159,7 @@ def test_two_searches_join_by_address_and_share_the_stores_without_mixing(search
 
 
 def test_a_cluster_that_can_grow_is_waited_for_and_one_that_cannot_is_refused(search, stack):
-    lab, address = search.lab, f"{RAY_HOST}:{stack.ports[6379]}"
+    lab, address = search.lab, f"127.0.0.1:{stack.ports[6379]}"
     options = ["--address", address, "--set=name=big", "--set=trials=2", "--set=resources.cpus=3"]
     options += ["--set=trainer=toy:ToyConfig", "--set=confirm=null", "--set=config.pause=0"]
     assert "resources.cpus: a trial asks for 3" in lab.run(*options, status=2, **search.head)

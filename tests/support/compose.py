@@ -21,7 +21,6 @@ from tests.support.harness import ROOT, kill, wait_for
 
 FILE = ROOT / "docker/compose.yaml"
 SECRETS = ("POSTGRES_PASSWORD", "S3_SECRET_KEY", "RAY_AUTH_TOKEN")
-RAY_HOST = "127.0.0.2"  # Ray would exchange 127.0.0.1 for the machine's own address
 
 
 def config(variables):
@@ -61,7 +60,7 @@ class Stack:
         self.running = {}
 
     def local(self, text):
-        text = re.sub(r"\b(postgres|s3|mlflow):(?=\d)", "127.0.0.1:", text).replace("head:", f"{RAY_HOST}:")
+        text = re.sub(r"\b(postgres|s3|mlflow|head):(?=\d)", "127.0.0.1:", text)
         text = re.sub(r"(?<=[:=])\d{4}\b", lambda port: str(self.ports.get(int(port[0]), port[0])), text)
         return text.replace("0.0.0.0", "127.0.0.1").replace("=/data", "=.")
 
@@ -107,7 +106,7 @@ class Stack:
         subprocess.run(psql, env=variables, check=True, capture_output=True)
 
     def start_node(self, service, name, resources):
-        options = [f"--node-ip-address={RAY_HOST}", f"--dashboard-agent-listen-port={next(self._free)}"]
+        options = ["--loopback", f"--dashboard-agent-listen-port={next(self._free)}"]
         options += ["--object-store-memory=100000000", "--min-worker-port=0", "--max-worker-port=0"]
         (self.path / name / "t").mkdir(parents=True)
         self.start(

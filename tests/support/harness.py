@@ -52,6 +52,15 @@ def alive(processes):
     return found
 
 
+def listeners(processes):
+    found = set()
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            open_ports = [item for item in process.net_connections() if item.status == "LISTEN"]
+            found |= {(item.laddr.ip.removeprefix("::ffff:"), process.name()) for item in open_ports}
+    return found
+
+
 def kill(processes):
     for process in processes:
         with suppress(psutil.NoSuchProcess):

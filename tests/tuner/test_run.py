@@ -4,28 +4,18 @@ import ipaddress
 import json
 import urllib.error
 import urllib.request
-from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 
 import optuna
-import psutil
 import pytest
 from mlflow import MlflowClient
 from toy import ToyConfig, expected
 
-from tests.support.harness import alive, free_port, wait_for
+from tests.support.harness import alive, free_port, listeners, wait_for
 
 pytestmark = pytest.mark.xdist_group("run")
 FAULTS = ["nan", "inf", "diverge", "raise", "memory", "exit", "kill", "kill_once"]
-
-
-def _listeners(processes):
-    found = set()
-    for process in processes:
-        with suppress(psutil.NoSuchProcess):
-            found |= {(c.laddr.ip, process.name()) for c in process.net_connections() if c.status == "LISTEN"}
-    return found
 
 
 def _get(url, token=None):
@@ -52,7 +42,7 @@ def search(module_lab):
     wait_for(lab.evaluations)
     processes = [driver, *driver.children(recursive=True)]
     token = (lab.path / "home/.ray/auth_token").read_text()
-    seen = SimpleNamespace(lab=lab, listeners=_listeners(processes), locked=_get(f"{dashboard}/api/v0/tasks"))
+    seen = SimpleNamespace(lab=lab, listeners=listeners(processes), locked=_get(f"{dashboard}/api/v0/tasks"))
     seen.tasks = wait_for(lambda: "toy: trial" in (tasks := str(_get(f"{dashboard}/api/v0/tasks", token))) and tasks)
     seen.second = lab.run(status=2)
     seen.printed = early + lab.finish(driver)
@@ -160,7 +150,7 @@ def test_the_guard_refuses_and_records_a_call(lab):
 
 
 def test_everything_listens_on_loopback(search):
-    addresses = {(ipaddress.ip_address(ip.removeprefix("::ffff:")), name) for ip, name in search.listeners}
+    addresses = {(ipaddress.ip_address(ip), name) for ip, name in search.listeners}
     assert len(addresses) > 3
     assert [(ip, name) for ip, name in addresses if not ip.is_loopback] == []
 
@@ -192,7 +182,7 @@ def test_the_ui_serves_the_search_on_loopback_and_stops_cleanly(search):
     assert f"http://127.0.0.1:{port}" in ui.stdout.readline()
     assert '"name": "toy"' in _get(f"http://127.0.0.1:{port}/api/2.0/mlflow/experiments/search?max_results=9")
     processes = ui.children(recursive=True)
-    assert {ip for ip, _ in _listeners(processes)} == {"127.0.0.1"}
+    assert {ip for ip, _ in listeners(processes)} == {"127.0.0.1"}
     ui.terminate()
     search.lab.finish(ui, 143)
     wait_for(lambda: not alive(processes), 10)

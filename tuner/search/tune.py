@@ -46,7 +46,7 @@ class Trainer(tune.Trainable):
 
 
 class _Abort(BaseException):
-    """Leaves Tune at once, with an error if there is one. Tune would take an `Exception` for a trial's failure, or wait for busy actors."""
+    """Leaves Tune at once, with the error if any. Tune would take an `Exception` for a trial's failure."""
 
 
 def _guarded(action: Callable[..., Any], *arguments: Any) -> Any:

@@ -144,7 +144,8 @@ def _plan(path: Path, source: str, overrides: Sequence[str], baseline_only: bool
         causes = _validate(_spread_seeds(data, baseline_only), {})[1]
         raise BadInput(*problems, *error.problems, *(f"{key}: {cause}" for key, cause in causes.items())) from None
     fields = all_fields(config_class)
-    data = {"name": path.stem} | _spread_seeds(_merge(typed, overrides, fields, path.parent), baseline_only)
+    base = Path.cwd() if path in bundled().values() else path.parent  # no user's file lies within the package
+    data = {"name": path.stem} | _spread_seeds(_merge(typed, overrides, fields, base), baseline_only)
     if baseline_only:
         data = {key: value for key, value in data.items() if key not in _SEARCH_KEYS} | {"trials": 1, "asha": False}
     spec, causes = _validate(data, fields)

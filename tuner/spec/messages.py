@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
-from trainables.protocol import choices
+from trainables.protocol import SettingError, choices
 
 _CAUSES = {
     "missing": "is missing",
@@ -70,6 +70,9 @@ def explain(failure: ValidationError, fields: Mapping[str, FieldInfo]) -> dict[s
     for error in failure.errors():
         if error["type"] == "default_factory_not_called":
             continue  # it follows from another error
+        if isinstance(raised := error.get("ctx", {}).get("error"), SettingError):
+            causes[raised.key] = raised.cause
+            continue
         unknown = error["type"] in ("extra_forbidden", "invalid_key")
         parts = [str(part) for part in error["loc"] if part not in ("[range]", "[list]", "[key]")]
         if "[range]" in error["loc"]:

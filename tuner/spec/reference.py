@@ -81,9 +81,9 @@ def reference() -> str:
     lines = [
         "# Settings",
         "",
-        "`make reference` generates this page and [spec.schema.json](spec.schema.json) from the models. A *measurement*",
-        "setting cannot be searched. An *operational* one may change when a search continues. Where a meaning",
-        "names other defaults, they are resolved for each trial, after its values have been suggested.",
+        "`make reference` generates this page and [spec.schema.json](spec.schema.json) from the models.",
+        "A *measurement* setting cannot be searched. An *operational* one may change when a search continues.",
+        "Where a meaning names other defaults, they are resolved for each trial, after its values have been suggested.",
         "",
         "## The spec",
         "",

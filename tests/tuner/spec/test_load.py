@@ -177,6 +177,16 @@ def test_a_path_is_relative_to_the_spec_there_and_to_the_working_folder_on_the_c
     assert read(text, "config.data=~/faces").spec.config["data"] == str(Path.home() / "faces")
 
 
+def test_a_path_in_a_bundled_space_is_relative_to_the_working_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert Path(load("gan_mae_quickstart_finetune").spec.config["pretrained"]).parent == tmp_path / "runs"
+
+
+def test_a_trainers_own_refusal_names_its_key():
+    with pytest.raises(BadInput, match=r"^gan_mae_quickstart: config\.patch_size: "):
+        load("gan_mae_quickstart", ["config.patch_size=3"])
+
+
 def test_set_reaches_into_a_range_and_removes_one(read):
     spec = read(
         CLEAN + "  beta1: [0]\nasha: false", "search.lr.high=1e-2", "search.beta1=null", "asha.grace_steps=7"

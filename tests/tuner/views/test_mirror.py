@@ -1,5 +1,6 @@
 """The mirror against a real MLflow server that comes and goes, and against the embedded database."""
 
+import json
 import shutil
 import urllib.request
 from contextlib import suppress
@@ -112,7 +113,8 @@ def test_artifacts_follow_a_moved_folder(lab, embedded):
     mirror_once(lab)
     client = tracking.connect(Folder(str(lab.output)))
     run_id = client.search_runs(["1"])[0].info.run_id
-    assert Path(client.download_artifacts(run_id, "spec.json")).is_relative_to(lab.output)
+    assert json.loads(Path(client.download_artifacts(run_id, "spec.json", lab.path)).read_text())["trials"] == 3
+    assert not (lab.path / "runs/toy").exists()
 
 
 def test_any_metric_name_becomes_one_that_mlflow_takes():

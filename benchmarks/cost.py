@@ -1,0 +1,47 @@
+"""What a full resnet_cifar search costs in steps, FLOPs and storage. It needs no GPU and no download."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from torch.utils.flop_counter import FlopCounterMode
+
+from benchmarks.plain import PlainTrainer
+from trainables.gan import GanConfig
+from tuner.record.retention import KEPT_BEST
+from tuner.search.asha import expected_steps
+from tuner.spec.load import load
+
+_BATCH = 4  # FLOPs grow in proportion to the batch
+
+
+def main() -> None:
+    plan = load("resnet_cifar")
+    spec, values = plan.spec, plan.values({})
+    assert spec.confirm
+    with tempfile.TemporaryDirectory() as images, tempfile.TemporaryDirectory() as checkpoint:
+        for index, pixels in enumerate(np.random.default_rng(0).integers(256, size=(8, 32, 32, 3), dtype=np.uint8)):
+            Image.fromarray(pixels).save(f"{images}/{index}.png")
+        config = GanConfig.model_validate(values | {"data": images, "features": "pixels", "batch_size": _BATCH})
+        with FlopCounterMode(display=False) as counter:
+            PlainTrainer(config, "cpu").train(1)
+        trainer = config.build("cpu")
+        trainer.train(1)
+        trainer.save(Path(checkpoint))
+        size = sum(file.stat().st_size for file in Path(checkpoint).iterdir())
+    flops = counter.get_total_flops() * GanConfig.model_validate(values).batch_size / _BATCH
+    runs = (spec.confirm.finalists + 1) * spec.confirm.seeds
+    print(f"one step in the plain form: {flops:.3g} FLOPs")
+    for name, steps in {
+        "one full trial": spec.steps,
+        "search, if one in three passes each rung": spec.steps + (spec.trials - 1) * expected_steps(spec, 0),
+        "search, at most": spec.trials * spec.steps,
+        "confirmation": runs * spec.steps,
+    }.items():
+        print(f"{name}: {steps:,.0f} steps, {steps * flops:.2g} FLOPs")
+    print(f"checkpoint: {size / 1e6:.0f} MB; {KEPT_BEST + runs} are kept: {(KEPT_BEST + runs) * size / 1e9:.1f} GB")
+
+
+if __name__ == "__main__":
+    main()
