@@ -1,6 +1,7 @@
 """Steps that a search needs to reach the best 5% of a table of real learning curves.
 
-A suggestion gets the curve of the nearest recorded setting. Every method runs one trial at a time.
+A suggestion gets the curve of the nearest recorded setting that its search has not had yet, since real training
+never gives two settings the same curve. Every method runs one trial at a time.
 """
 
 import argparse
@@ -27,12 +28,15 @@ MAX_STEPS = 200_000  # a search that has not arrived by then counts as this
 
 
 class Table:
+    """One search's view of the curves."""
+
     def __init__(self, plan: Plan) -> None:
         self._space = plan.spec.search
         with TABLE.open() as file:
             rows = [{key: float(value) for key, value in row.items()} for row in csv.DictReader(file)]
         self._curves = [{int(key): value for key, value in row.items() if key.isdecimal()} for row in rows]
         self._places = np.array([self._place(row) for row in rows])
+        self._used: list[int] = []
         self.size = len(rows)
         self.goal = float(np.quantile([min(curve.values()) for curve in self._curves], 0.05))
 
@@ -43,8 +47,11 @@ class Table:
         ]
 
     def value(self, params: Params, step: int) -> float:
-        nearest = np.linalg.norm(self._places - self._place(params), axis=1).argmin()
-        return self._curves[nearest][step]
+        if step == min(self._curves[0]):  # a new trial
+            distances = np.linalg.norm(self._places - self._place(params), axis=1)
+            distances[self._used[len(self._used) // self.size * self.size :]] = np.inf  # once all are used, begin again
+            self._used.append(int(distances.argmin()))
+        return self._curves[self._used[-1]][step]
 
 
 # Yields the value of each interval that it pays for.

@@ -14,8 +14,8 @@ search:
   lr: {low: 0.0001, high: 0.02, log: true}
   beta1: {low: 0, high: 0.7}
   beta2: [0.9, 0.99, 0.999]
-trials: 28
+trials: 32
 steps: 1200
 evaluate_every: 100
-asha: {grace_steps: 200, reduction_factor: 3}
+asha: {grace_steps: 100, reduction_factor: 3}
 confirm: {finalists: 2, seeds: 3}

@@ -18,10 +18,12 @@ def test_a_sampler_learns_to_avoid_a_diverging_region(sampler, seeds):
     assert distance < random_distance
 
 
-def test_the_table_gives_a_recorded_setting_its_own_curve():
+def test_the_table_gives_a_recorded_setting_its_own_curve_once():
     plan = load("quickstart")
     first = replay.TABLE.read_text().splitlines()[1].split(",")
-    assert replay.Table(plan).value(plan.complete({}), plan.spec.steps) == float(first[-1])
+    table = replay.Table(plan)
+    own, next_nearest = ([table.value(plan.complete({}), step) for step in range(100, 1300, 100)] for _ in range(2))
+    assert own == [float(value) for value in first[-12:]] != next_nearest
 
 
 @pytest.mark.parametrize("method", replay.METHODS)

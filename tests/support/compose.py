@@ -85,7 +85,7 @@ class Stack:
         if "healthcheck" in described:
             wait_for(healthy, pause=1)
         else:
-            assert process.wait(120) == 0, self.log(folder.name)
+            assert self.running.pop(folder.name).wait(120) == 0, self.log(folder.name)
 
     def log(self, name):
         return (self.path / f"{name}.log").read_text()[-3000:]

@@ -20,8 +20,11 @@ from tuner.record.model import Snapshot, Trial
 from tuner.record.study import choice, distribution
 from tuner.spec.model import Params, Range, contains
 
+# The first three were chosen with `python -m benchmarks.replay --choosing`.
 STARTUP = 5  # trials with a value before a model is fitted
-PRIOR_SPREAD = 0.3  # of the first draws around the baseline, as a share of each range
+PRIOR_SPREAD = 0.45  # of the first draws around the baseline, as a share of each range
+GOOD_SHARE = 0.25  # of the trials, which TPE moves towards
+CMAES_SPREAD = 0.3
 MODELLED_BEST, MODELLED_LATEST = 50, 100  # a model sees no more, so a suggestion's cost stays level
 _MODEL_TRIES, _RANDOM_TRIES = 3, 200
 
@@ -111,7 +114,7 @@ def _ask_cmaes(snapshot: Snapshot, ranges: dict[str, Range], seed: int) -> Param
     space = dict[str, Range | list[Any]](ranges)
     baseline = _values(space, snapshot.trials[0])
     start = [to_unit(item, baseline[key]) if contains(item, baseline[key]) else 0.5 for key, item in ranges.items()]
-    optimiser = CMA(np.array(start), sigma=PRIOR_SPREAD, bounds=np.array([[0.0, 1.0]] * len(ranges)), seed=seed)
+    optimiser = CMA(np.array(start), sigma=CMAES_SPREAD, bounds=np.array([[0.0, 1.0]] * len(ranges)), seed=seed)
     solutions = [
         (
             np.array([to_unit(ranges[key], value) for key, value in _values(space, trial).items()]),
@@ -137,7 +140,8 @@ def _ask(snapshot: Snapshot, rng: np.random.Generator) -> Params:
     rest = {key: item for key, item in space.items() if key not in ranges}
     params = _ask_cmaes(snapshot, ranges, seed) if ranges else {}
     if rest:
-        params |= _ask_optuna(TPESampler(seed=seed, n_startup_trials=STARTUP), snapshot, rest, rng)
+        tpe = TPESampler(seed=seed, n_startup_trials=STARTUP, gamma=lambda count: max(1, round(GOOD_SHARE * count)))
+        params |= _ask_optuna(tpe, snapshot, rest, rng)
     return {key: params[key] for key in space}
 
 
