@@ -2,10 +2,12 @@
 
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
-from torch.utils.flop_counter import FlopCounterMode
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils.flop_counter import flop_registry
 
 from benchmarks.plain import PlainTrainer
 from trainables.gan import GanConfig
@@ -16,6 +18,18 @@ from tuner.spec.load import load
 _BATCH = 4  # FLOPs grow in proportion to the batch
 
 
+class _Counter(TorchDispatchMode):
+    """torch's own FlopCounterMode cannot follow the penalty's `autograd.grad`."""
+
+    flops = 0
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        if formula := flop_registry.get(func.overloadpacket):
+            self.flops += formula(*args, **(kwargs or {}), out_val=result)
+        return result
+
+
 def main() -> None:
     plan = load("resnet_cifar")
     spec, values = plan.spec, plan.values({})
@@ -24,13 +38,13 @@ def main() -> None:
         for index, pixels in enumerate(np.random.default_rng(0).integers(256, size=(8, 32, 32, 3), dtype=np.uint8)):
             Image.fromarray(pixels).save(f"{images}/{index}.png")
         config = GanConfig.model_validate(values | {"data": images, "features": "pixels", "batch_size": _BATCH})
-        with FlopCounterMode(display=False) as counter:
+        with _Counter() as counter:
             PlainTrainer(config, "cpu").train(1)
         trainer = config.build("cpu")
         trainer.train(1)
         trainer.save(Path(checkpoint))
         size = sum(file.stat().st_size for file in Path(checkpoint).iterdir())
-    flops = counter.get_total_flops() * GanConfig.model_validate(values).batch_size / _BATCH
+    flops = counter.flops * GanConfig.model_validate(values).batch_size / _BATCH
     runs = (spec.confirm.finalists + 1) * spec.confirm.seeds
     print(f"one step in the plain form: {flops:.3g} FLOPs")
     for name, steps in {

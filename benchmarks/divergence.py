@@ -8,6 +8,7 @@ from statistics import fmean
 
 from benchmarks.launch import write_spec
 from benchmarks.simulate import simulate
+from tuner.record.model import Trial
 from tuner.spec.load import load
 from tuner.spec.model import Params
 
@@ -24,7 +25,7 @@ def _curve(params: Params, step: int) -> float | None:
 
 def measure(sampler: str, seeds: int) -> tuple[float, float]:
     """Over the second half of the suggestions: the share that diverges, and the mean distance from the optimum."""
-    late = []
+    late: list[Trial] = []
     with tempfile.TemporaryDirectory() as scratch:
         for seed in range(seeds):
             keys = {"trials": 1 + SUGGESTIONS, "steps": 18, "asha": {"grace_steps": 2}, "config": {"y": 0.8}}

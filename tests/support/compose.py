@@ -55,7 +55,6 @@ class Stack:
         self._free = _free_ports()
         self.ports = {port: next(self._free) for port in (5432, 8333, 9333, 8080, 8888, 5000, 6379, 8265)}
         self.path = Path(tempfile.mkdtemp(prefix="s", dir="/tmp"))
-        self.path.chmod(0o755)
         self.environment = environment | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
         self.running = {}
 
@@ -67,14 +66,14 @@ class Stack:
     def variables(self, service):
         return {name: self.local(value) for name, value in self.services[service]["environment"].items()}
 
-    def start(self, service, name=None, options=(), user=None, **variables):
+    def start(self, service, name=None, options=(), prefix=(), **variables):
         """Each process has a folder of its own as its home and working folder."""
         folder, described = self.path / (name or service), self.services[service]
         folder.mkdir(exist_ok=True)
         environment = self.environment | self.variables(service) | {"HOME": str(folder)} | variables
         command = [self.local(part) for part in [*(described.get("entrypoint") or []), *described["command"]]]
         with (self.path / f"{folder.name}.log").open("w") as log:
-            process = psutil.Popen([*command, *options], cwd=folder, env=environment, stdout=log, stderr=log, user=user)
+            process = psutil.Popen([*prefix, *command, *options], cwd=folder, env=environment, stdout=log, stderr=log)
         self.running[folder.name] = process
 
         def healthy():
@@ -92,15 +91,16 @@ class Stack:
 
     def start_postgres(self):
         """What the image's entry point does, and then the service. PostgreSQL refuses to run as root."""
-        user, folder = "nobody" if os.geteuid() == 0 else None, self.path / "postgres"
+        not_root = ["unshare", "--user", "--map-user=65534", "--map-group=65534"] if os.geteuid() == 0 else []
+        folder = self.path / "postgres"
         folder.mkdir()
         (folder / "password").write_text(self.secrets["POSTGRES_PASSWORD"])
-        if user:
-            shutil.chown(folder, user)
         initdb = ["initdb", "--username=tuner", "--pwfile=password", "--auth=scram-sha-256", "--no-sync", "data"]
-        subprocess.run(initdb, cwd=folder, user=user, check=True, capture_output=True)
+        subprocess.run([*not_root, *initdb], cwd=folder, check=True, capture_output=True)
         port = str(self.ports[5432])
-        self.start("postgres", options=["-D", "data", "-h", "127.0.0.1", "-p", port, "-k", str(folder)], user=user)
+        self.start(
+            "postgres", options=["-D", "data", "-h", "127.0.0.1", "-p", port, "-k", str(folder)], prefix=not_root
+        )
         psql = ["psql", f"postgresql://tuner@127.0.0.1:{port}/postgres", "-f", ROOT / "docker/databases.sql"]
         variables = self.environment | {"PGPASSWORD": self.secrets["POSTGRES_PASSWORD"]}
         subprocess.run(psql, env=variables, check=True, capture_output=True)

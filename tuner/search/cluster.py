@@ -5,6 +5,7 @@ import math
 import os
 import select
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -111,6 +112,7 @@ def connect(plan: Plan, address: str | None, dashboard: bool) -> Iterator[Cluste
         if not local and spec.trainer_path and "RAY_JOB_CONFIG_JSON_ENV_VAR" not in os.environ:
             environment["working_dir"] = stack.enter_context(tempfile.TemporaryDirectory())
             copy_code(Path(spec.trainer_path), Path(environment["working_dir"]))
+        on_sigterm = signal.getsignal(signal.SIGTERM)
         try:
             context = ray.init(
                 found.get("address", address),
@@ -121,6 +123,7 @@ def connect(plan: Plan, address: str | None, dashboard: bool) -> Iterator[Cluste
         except (ConnectionError, ray.exceptions.RayError) as error:
             problem = f"cannot connect to Ray: {describe(error)}"
             raise RunFailed(problem) if local else BadInput(f"--address: {problem}") from None
+        signal.signal(signal.SIGTERM, on_sigterm)  # Ray has put its own in place
         stack.callback(ray.shutdown)
         if not local:
             capacity.refuse_beyond_cluster(plan)

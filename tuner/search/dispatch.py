@@ -147,6 +147,7 @@ class Dispatcher:
             label=trial.label if action == "train" else f"{trial.label} {action}",
             action=action,
             recipe=recipe(self._plan, trial.params | changes),
+            baseline=recipe(self._plan, {}),
             objective=self._snapshot.objective,
             store=self._store,
             device="cuda" if spec.resources.gpus else "cpu",

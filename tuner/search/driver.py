@@ -54,7 +54,6 @@ def search(plan: Plan, folder: Folder, address: str | None, dashboard: bool) -> 
         terminal.say(f"{plan.spec.name}: {f'joining Ray at {address}' if address else 'starting Ray'}")
         running = stack.enter_context(ExitStack())
         ray = running.enter_context(cluster.connect(plan, address, dashboard))
-        signals.install()
         from tuner.search.capacity import Capacity, spans_machines
         from tuner.search.tune import run_jobs
 

@@ -26,6 +26,7 @@ class Job:
     label: str
     action: Literal["train", "rescore", "test"]
     recipe: Recipe
+    baseline: Recipe
     objective: Objective
     store: str
     device: str

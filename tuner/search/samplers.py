@@ -13,8 +13,6 @@ import numpy as np
 import optuna
 from optuna.samplers import BaseSampler, GPSampler, TPESampler
 from optuna.trial import TrialState
-from scipy.special import ndtri
-from scipy.stats import rankdata
 
 from tuner.record.model import Snapshot, Trial
 from tuner.record.study import choice, distribution
@@ -76,6 +74,14 @@ def _inside(snapshot: Snapshot, space: Space) -> list[Trial]:
     return [t for t in snapshot.trials if all(contains(space[key], value) for key, value in _values(space, t).items())]
 
 
+def _tamed(costs: list[float]) -> list[float]:
+    """The worst tenth capped, and infinity just above it. Huge values would be all that a Gaussian process fits."""
+    finite = [cost for cost in costs if math.isfinite(cost)] or [0.0]
+    cap = float(np.quantile(finite, 0.9))
+    beyond = cap + ((cap - min(finite)) / 4 or 1)
+    return [min(cost, cap) if math.isfinite(cost) else beyond for cost in costs]
+
+
 def _ask_optuna(sampler: BaseSampler, snapshot: Snapshot, space: Space, rng: np.random.Generator) -> Params:
     inside = _inside(snapshot, space)
     known = [trial for trial in inside if trial.ending or trial.evaluations]
@@ -83,9 +89,7 @@ def _ask_optuna(sampler: BaseSampler, snapshot: Snapshot, space: Space, rng: np.
         return _draw(space, _values(space, snapshot.trials[0]), rng)
     costs = {trial.number: _cost(snapshot, trial) for trial in known}
     modelled = sorted({*sorted(costs, key=costs.__getitem__)[:MODELLED_BEST], *list(costs)[-MODELLED_LATEST:]})
-    # Normal scores of the ranks: a few huge values would otherwise be all that a Gaussian process fits.
-    ranks = rankdata([costs[number] for number in modelled], method="max")
-    scores = dict(zip(modelled, ndtri(ranks / (len(modelled) + 1)).tolist(), strict=True))
+    scores = dict(zip(modelled, _tamed([costs[number] for number in modelled]), strict=True))
     distributions = {key: distribution(dimension) for key, dimension in space.items()}
     study = optuna.create_study(sampler=sampler)
     study.add_trials(

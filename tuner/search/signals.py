@@ -15,10 +15,6 @@ class Signals:
     def __init__(self) -> None:
         self._received: int | None = None
         self._deferred = False
-        self.install()
-
-    def install(self) -> None:
-        """Call again after `ray.init`, which puts its own handler in place."""
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, self._handle)
 

@@ -2,6 +2,7 @@
 
 import io
 import math
+import socket
 import time
 import traceback
 from collections.abc import Iterator, Mapping
@@ -26,8 +27,8 @@ from tuner.record.store import checkpoint_name, open_store
 from tuner.search.jobs import Broke, Evaluated, Fault, Job, Outcome, Recipe
 
 
-class _StoreFault(Exception):
-    pass
+class _Outage(Exception):
+    """Becomes a `Fault`."""
 
 
 class _TrainerFault(Exception):
@@ -80,10 +81,10 @@ def _storing(what: str) -> Iterator[None]:
         yield
     except _TrainerFault as wrapper:
         raise wrapper.args[0] from None
-    except _StoreFault:
+    except _Outage:
         raise
     except Exception as error:
-        raise _StoreFault(f"cannot {what}: {describe(error)}") from error
+        raise _Outage(f"cannot {what}: {describe(error)}") from error
 
 
 class Worker:
@@ -98,7 +99,7 @@ class Worker:
             return self._interval(config, trainer) if self._job.action == "train" else self._score(config, trainer)
         except Diverged as error:
             return Broke("diverged", str(error) or "diverged")
-        except _StoreFault as error:
+        except _Outage as error:
             return Fault(str(error))
         except (Exception, SystemExit) as error:
             return Broke("failed", describe(error), traceback.format_exc())
@@ -108,9 +109,15 @@ class Worker:
         with _storing(f"open {job.store}"):
             self._store = open_store(job.store)
         config = job.recipe.config()
-        config.prepare()
-        if job.action == "train" and config.objective != job.objective:
-            raise ValueError(f"it would be measured as {config.objective}, but the search as {job.objective}")
+        try:
+            config.prepare()
+            if job.action == "train" and config.objective != job.objective:
+                raise ValueError(f"it would be measured as {config.objective}, but the search as {job.objective}")
+        except Exception as error:
+            # If the baseline fares no better, the data has changed or gone, and every trial would fail for good.
+            if prepare(job.baseline) != job.objective:
+                raise _Outage(f"on {socket.gethostname()}, the data is not as it was: {describe(error)}") from error
+            raise
         trainer = config.build(job.device)
         if job.checkpoint:
             with _storing(f"read the checkpoint {job.checkpoint}"), self._store.reading(job.checkpoint) as folder:
@@ -139,7 +146,7 @@ class Worker:
                     trainer.save(folder)
                 except Exception as error:
                     if fault := write_fault(folder, error):
-                        raise _StoreFault(fault) from error
+                        raise _Outage(fault) from error
                     raise _TrainerFault(error) from error
         evaluation = Evaluation(
             step=self._step,

@@ -84,6 +84,8 @@ def _explain(error: MarkedYAMLError) -> str:
     problem = f"line {mark.line + 1}, column {mark.column + 1}: not valid YAML: {error.problem}"
     if "'\\t'" in str(error.problem):
         return f"{problem}. Indent with spaces, not tabs."
+    if "\u00a0" in (getattr(mark, "buffer", None) or ""):
+        return f"{problem}. The file holds a no-break space, as pasted text often does; type a plain one."
     if "escape" in str(error.problem):
         return f"{problem}. Put a path with backslashes in single quotes."
     return f"{problem} ({error.context} from line {start.line + 1})" if start else problem

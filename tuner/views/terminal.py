@@ -14,7 +14,7 @@ from rich.text import Text
 
 from tuner.record.folder import Command, Folder
 from tuner.record.model import Snapshot, Trial
-from tuner.record.result import summarise
+from tuner.record.result import summarise, winner
 from tuner.redact import redact
 from tuner.search import asha
 from tuner.spec.model import Spec
@@ -163,6 +163,8 @@ class Terminal:
             self.say(f"  {words.settings(result.best.params)}")
         for line in words.findings(result, spec.confirm is not None):
             self.say(line)
+        if (won := winner(snapshot)) and (tested := snapshot.scores.get(won.test_key)) and tested.error:
+            self.say(f"The best checkpoint could not be loaded and tested: {tested.error}", "red")
         place = folder.path.relative_to(Path.cwd()) if folder.path.is_relative_to(Path.cwd()) else folder.path
         quoted = shlex.quote(str(place))
         self.say("")

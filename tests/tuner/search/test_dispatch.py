@@ -165,6 +165,18 @@ def test_changed_data_is_refused(lab):
         lab.drive()
 
 
+@pytest.mark.parametrize("spoil", [lambda file: file.write_text("b"), lambda file: file.unlink()])
+def test_data_that_changes_or_goes_during_a_search_stops_it_and_fails_no_trial(lab, spoil):
+    (lab.path / "data").write_text("a")
+    lab.write(config={"data": "data"}, trials=2)
+    with pytest.raises(RunFailed, match="the data is not as it was"), lab.open() as (dispatcher, _, _):
+        spoil(lab.path / "data")
+        job = dispatcher.next_job()
+        dispatcher.report(job, Worker(job).advance())
+    (lab.path / "data").write_text("a")
+    assert [trial.state for trial in lab.drive().trials] == ["completed", "completed"]
+
+
 def test_a_grid_runs_each_point_once_also_when_interrupted(lab):
     lab.write(sampler="grid", trials=None, search={"x": [0.9, 0.1], "layers": [2, 3]}, steps=20)
     lab.drive(intervals=3, slots=2)

@@ -84,6 +84,7 @@ def test_a_spec_as_people_save_it_reads_like_a_clean_one(read, typed):
         ("search:\nlr: [1]", "lr: is a setting of the trainer. Indent it"),
         ("search:\n\tlr: [1]", "Indent with spaces"),
         ("search:\n\u00a0\u00a0lr: [1]", "no-break space"),
+        ("seed:\u00a01\nsearch: {lr: [1]}", "no-break space"),
         ("search: {lr: [1]}\n---\nsteps: 1", "several YAML documents"),
         ("search: !!python/object/apply:os.getpid []", "not valid YAML"),
         ("", "search: is missing"),
