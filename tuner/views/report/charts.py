@@ -27,8 +27,19 @@ def _text(value: Any) -> str:
     return html.escape(words.number(value), quote=False)
 
 
-def _figure(x: str, y: str, *, log_x: bool = False, values: Sequence[float] = ()) -> go.Figure:
-    spans_decade = bool(values) and min(values) > 0 and max(values) / min(values) > 8
+def _scale(values: Sequence[Any]) -> dict[str, Any]:
+    """A log axis for positive numbers that span about a decade or more. Plotly's own ticks overlap up to three."""
+    if not values or not all(isinstance(value, int | float) and value > 0 for value in values):
+        return {}
+    ratio = max(values) / min(values)
+    return {"type": "log", "dtick": "D2" if ratio < 100 else 1 if ratio < 10_000 else None} if ratio > 8 else {}
+
+
+def _setting_scale(dimension: Range | list[Any], values: Sequence[Any]) -> dict[str, Any]:
+    return {} if isinstance(dimension, Range) and not dimension.log else _scale(values)
+
+
+def _figure(x: str, y: str, *, values: Sequence[float] = ()) -> go.Figure:
     figure = go.Figure()
     figure.update_layout(
         template="none",
@@ -38,8 +49,8 @@ def _figure(x: str, y: str, *, log_x: bool = False, values: Sequence[float] = ()
         hovermode="closest",
     )
     axis = {"automargin": True, "zeroline": False, "gridcolor": "#eceff2", "minorloglabels": "complete"}
-    figure.update_xaxes(title=_text(x), type="log" if log_x else None, exponentformat="none", **axis)
-    figure.update_yaxes(title=_text(y), type="log" if spans_decade else None, **axis)
+    figure.update_xaxes(title=_text(x), exponentformat="none", **axis)
+    figure.update_yaxes(title=_text(y), **_scale(values), **axis)
     return figure
 
 
@@ -121,12 +132,6 @@ def metric(snapshot: Snapshot, best: int | None, name: str) -> go.Figure:
     return figure
 
 
-def _is_log(dimension: Range | list[Any], values: Sequence[Any]) -> bool:
-    if not all(isinstance(value, int | float) and value > 0 for value in values):
-        return False
-    return dimension.log if isinstance(dimension, Range) else max(values) / min(values) > 8
-
-
 def _placed(value: Any) -> Any:
     return value if isinstance(value, int | float) and not isinstance(value, bool) else _text(value)
 
@@ -134,8 +139,8 @@ def _placed(value: Any) -> Any:
 def setting(snapshot: Snapshot, best: int | None, key: str) -> go.Figure:
     """Each trial's value against one setting."""
     trials = [trial for trial in snapshot.ranking() if key in trial.params]
-    log_x = bool(trials) and _is_log(snapshot.spec.search[key], [trial.params[key] for trial in trials])
-    figure = _figure(key, snapshot.objective.name, log_x=log_x, values=[snapshot.peak(t).value for t in trials])
+    figure = _figure(key, snapshot.objective.name, values=[snapshot.peak(trial).value for trial in trials])
+    figure.update_xaxes(_setting_scale(snapshot.spec.search[key], [trial.params[key] for trial in trials]))
     others = [trial for trial in trials if trial.number not in (0, best)]
     groups: list[tuple[list[Trial], str, dict[str, Any]]] = [
         (
@@ -162,8 +167,9 @@ def plane(snapshot: Snapshot, best: int | None, x: str, y: str) -> go.Figure:
     def at(trials: Sequence[Trial]) -> list[Point]:
         return [(_placed(trial.params[x]), _placed(trial.params[y])) for trial in trials]
 
-    figure = _figure(x, y, log_x=_is_log(space[x], [trial.params[x] for trial in placed]))
-    figure.update_yaxes(type="log" if _is_log(space[y], [trial.params[y] for trial in placed]) else None)
+    figure = _figure(x, y)
+    figure.update_xaxes(_setting_scale(space[x], [trial.params[x] for trial in placed]))
+    figure.update_yaxes(_setting_scale(space[y], [trial.params[y] for trial in placed]))
     ticks = sorted({0, len(ranked) // 4, len(ranked) // 2, 3 * len(ranked) // 4, len(ranked) - 1})
     labels = [words.number(snapshot.peak(ranked[rank]).value) for rank in ticks] if ranked else []
     bar = {"title": _text(snapshot.objective.name), "title_side": "right", "tickvals": ticks, "ticktext": labels}
