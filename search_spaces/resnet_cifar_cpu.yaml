@@ -21,4 +21,4 @@ trials: 12
 steps: 600
 evaluate_every: 100
 asha: {grace_steps: 100, reduction_factor: 3}
-confirm: {finalists: 1, seeds: 2}
+confirm: {finalists: 1, seeds: 3}

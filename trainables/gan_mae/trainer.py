@@ -15,7 +15,6 @@ from trainables.checkpoint import load_checkpoint, save_checkpoint
 from trainables.gan_mae.batches import Batch, Batches
 from trainables.gan_mae.config import GanMaeConfig
 from trainables.gan_mae.optimisation import schedule
-from trainables.gan_mae.passes import autocast
 from trainables.gan_mae.randomness import Purpose, seeded
 from trainables.gan_mae.splits import Split, load_splits
 from trainables.gan_mae.timm_files import write_vit
@@ -107,12 +106,11 @@ class Training(ABC):
 
     @torch.no_grad()
     def outputs(self, split: Split) -> tuple[Tensor, Tensor]:
-        """The ViT's output for each image, and the labels."""
+        """The ViT's output for each image, and the labels. In fp32, so that the hardware does not move the score."""
         self.network.eval()
         parts, labels = [], []
         for batch in Batches(split, self.config, self.device).in_order():
-            with autocast(self.device, self.bf16):
-                parts.append(self.vit(batch.images).to(torch.float32, copy=True))  # a view would keep every token
+            parts.append(self.vit(batch.images).clone())  # a view would keep every token
             labels.append(batch.labels.clone())  # and this a worker's shared memory
         outputs = torch.cat(parts)
         if not outputs.isfinite().all():

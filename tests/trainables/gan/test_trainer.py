@@ -1,9 +1,11 @@
 import math
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 
 from trainables import CanExport, CanRescore, CanSample, Diverged, HasPictures, Objective, SettingError
 from trainables.data.batches import to_pixels
@@ -121,3 +123,12 @@ def test_pixels_too_large_for_memory_are_refused(tmp_path, write_images):
     write_images(tmp_path)
     with pytest.raises(SettingError, match="features: pixels cannot compare 5000 images"):
         digits(data=str(tmp_path), image_size=128, fake_samples=5000).prepare()
+
+
+def test_a_checkpoint_in_format_1_gives_its_images_and_trains_on():
+    stored = Path(__file__).parent / "format_1"  # never regenerated
+    trainer = digits(width=1 / 32, batch_size=6, steps=40, lr=0.01, precision="fp32").build("cpu")
+    trainer.load(stored)
+    images = np.concatenate(next(trainer.sample(6, 0)))[..., 0]
+    np.testing.assert_allclose(images.astype(int), np.asarray(Image.open(stored / "samples.png")), atol=1)
+    assert trainer.train(1)["loss_g"] == pytest.approx(0.6703, abs=1e-3)

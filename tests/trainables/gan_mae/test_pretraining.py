@@ -121,7 +121,9 @@ def test_picture_rows_are_original_masked_reconstructed_and_flagged(build, logit
     assert (judged[..., 0] > rebuilt[..., 0]).any() == flagged
 
 
-@pytest.mark.parametrize("settings", [{"probe_pool": "avg"}, {"probe_pool": "token"}, {"stage": "finetune"}])
+@pytest.mark.parametrize(
+    "settings", [{"probe_pool": "avg"}, {"probe_pool": "token"}, {"stage": "finetune"}, {"precision": "bf16"}]
+)
 def test_timm_loads_a_checkpoint_and_gives_the_same_outputs(build, tmp_path, settings):
     trainer = build(**settings)
     trainer.train(2)
