@@ -38,7 +38,7 @@ def main() -> None:
         for index, pixels in enumerate(np.random.default_rng(0).integers(256, size=(8, 32, 32, 3), dtype=np.uint8)):
             Image.fromarray(pixels).save(f"{images}/{index}.png")
         config = GanConfig.model_validate(values | {"data": images, "features": "pixels", "batch_size": _BATCH})
-        with _Counter() as counter:
+        with _Counter() as counter:  # type: ignore[no-untyped-call]
             PlainTrainer(config, "cpu").train(1)
         trainer = config.build("cpu")
         trainer.train(1)
