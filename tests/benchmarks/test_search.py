@@ -10,9 +10,9 @@ def test_a_search_comes_whole_through_kills_of_the_driver_a_worker_and_everythin
     assert "\n0 problems" in printed
 
 
-@pytest.mark.parametrize(("sampler", "seeds"), [("tpe", 5), ("cmaes", 5), ("gp", 2)])
-def test_a_sampler_learns_to_avoid_a_diverging_region(sampler, seeds):
-    share, distance = divergence.measure(sampler, seeds)
+@pytest.mark.parametrize("sampler", ["tpe", "cmaes", "gp"])
+def test_a_sampler_learns_to_avoid_a_diverging_region(sampler):
+    share, distance = divergence.measure(sampler, 5)
     random_share, random_distance = divergence.measure("random", 5)
     assert share < 0.2 < random_share
     assert distance < random_distance

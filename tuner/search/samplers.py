@@ -91,6 +91,8 @@ def _ask_optuna(sampler: BaseSampler, snapshot: Snapshot, space: Space, rng: np.
     modelled = sorted({*sorted(costs, key=costs.__getitem__)[:MODELLED_BEST], *list(costs)[-MODELLED_LATEST:]})
     scores = dict(zip(modelled, _tamed([costs[number] for number in modelled]), strict=True))
     distributions = {key: distribution(dimension) for key, dimension in space.items()}
+    # Without a second model of where trials give no result, a Gaussian process keeps exploring there.
+    constrained = isinstance(sampler, GPSampler) and any(costs[number] == math.inf for number in modelled)
     study = optuna.create_study(sampler=sampler)
     study.add_trials(
         optuna.trial.create_trial(
@@ -98,6 +100,7 @@ def _ask_optuna(sampler: BaseSampler, snapshot: Snapshot, space: Space, rng: np.
             value=scores.get(trial.number),
             params={key: choice(value) for key, value in _values(space, trial).items()},
             distributions=distributions,
+            constraints={"no result": 1 if costs.get(trial.number) == math.inf else -1} if constrained else None,
         )
         for trial in inside
         if trial.number in scores or trial.number not in costs

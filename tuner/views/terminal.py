@@ -58,6 +58,10 @@ def seconds_left(snapshot: Snapshot, unstarted: int, slots: int) -> float | None
     return pace * max(total / slots, *searching, *confirming, 0)
 
 
+def _has_result(snapshot: Snapshot) -> bool:
+    return any(trial.has_result for trial in snapshot.trials)
+
+
 def _status(snapshot: Snapshot, unstarted: int, slots: int) -> str:
     ended = sum(trial.ending is not None for trial in snapshot.trials)
     parts = [f"{ended}/{len(snapshot.trials) + unstarted} trials"]
@@ -121,8 +125,9 @@ class Terminal:
             if trial.ending and trial.key not in self._announced:
                 self._announced.add(trial.key)
                 self._announce(snapshot, trial)
+        first_result = _has_result(snapshot) and not (self._shown and _has_result(self._shown))
         self._shown = snapshot
-        if time.monotonic() - self._shown_at >= (0.2 if self._live.is_started else _LOG_SECONDS):
+        if first_result or time.monotonic() - self._shown_at >= (0.2 if self._live.is_started else _LOG_SECONDS):
             self._shown_at = time.monotonic()
             status = _status(snapshot, unstarted, slots)
             if self._live.is_started:

@@ -1,16 +1,15 @@
 """The mirror against a real MLflow server that comes and goes, and against the embedded database."""
 
-import json
 import shutil
 import urllib.request
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
 from mlflow import MlflowClient
 
 from tests.support.harness import free_port, kill, wait_for
 from tuner.record.folder import Folder
+from tuner.record.study import sqlite_uri
 from tuner.search.worker import Worker
 from tuner.views import tracking
 from tuner.views.experiment import metric_name
@@ -110,10 +109,11 @@ def test_a_deleted_experiment_is_rebuilt_under_another_name(lab, embedded):
 
 def test_artifacts_follow_a_moved_folder(lab, embedded):
     lab.output = lab.output.rename(lab.path / "moved 100%")
-    mirror_once(lab)
-    client = tracking.connect(Folder(str(lab.output)))
-    run_id = client.search_runs(["1"])[0].info.run_id
-    assert json.loads(Path(client.download_artifacts(run_id, "spec.json", lab.path)).read_text())["trials"] == 3
+    lab.run("--output", lab.output)  # in a new process, since MLflow remembers each run's location
+    run_id = tracking.connect(Folder(str(lab.output))).search_runs(["1"])[0].info.run_id
+    fetch = "import sys, mlflow; print(open(mlflow.MlflowClient().download_artifacts(*sys.argv[1:])).read())"
+    variables = {"MLFLOW_TRACKING_URI": sqlite_uri(lab.output / "mlflow.db"), "MLFLOW_DISABLE_TELEMETRY": "true"}
+    assert '"trials": 3' in lab.python("-c", fetch, run_id, "spec.json", **variables)
     assert not (lab.path / "runs/toy").exists()
 
 
