@@ -3,10 +3,10 @@
 import argparse
 import os
 import socket
-import subprocess
 import sys
 import time
 from contextlib import suppress
+from itertools import chain
 
 import psutil
 
@@ -51,28 +51,27 @@ def serve(arguments: argparse.Namespace) -> None:
         "--host": _HOST,
         "--port": str(port),
         "--workers": "1",  # with job execution off as well, the server needs a fifth of the memory
-        "--uvicorn-opts": "--log-level warning",
+        # Under uvicorn, MLflow adds an assistant that runs commands for any user of this machine.
+        "--gunicorn-opts": "--threads 4 --log-level warning",
     }
-    server = psutil.Popen(
-        [
-            sys.executable,
-            "-m",
-            "mlflow",
-            "server",
-            "--no-serve-artifacts",
-            *(x for pair in options.items() for x in pair),
-        ],
-        env=os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_LOGGING_LEVEL": "WARNING"},
-        stdout=subprocess.DEVNULL,
-    )
+    with folder.log.open("a") as log:
+        server = psutil.Popen(
+            [sys.executable, "-m", "mlflow", "server", "--no-serve-artifacts", *chain(*options.items())],
+            env=os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_LOGGING_LEVEL": "WARNING"},
+            stdout=log,
+            stderr=log,
+        )
     try:
         deadline = time.monotonic() + _START_SECONDS
         while not _answers(port):
             if server.poll() is not None or time.monotonic() > deadline:
-                raise RunFailed("The MLflow server did not start.")
+                raise RunFailed(f"The MLflow server did not start. See {folder.log}.")
             time.sleep(0.2)
-        print(f"MLflow UI: http://{_HOST}:{port}/#/experiments/1/runs (Ctrl-C stops it)", flush=True)
-        raise RunFailed(f"The MLflow server ended with status {server.wait()}.")
+        print(
+            f"MLflow UI: http://{_HOST}:{port}/#/experiments/1/runs?workflowType=machine_learning (Ctrl-C stops it)",
+            flush=True,
+        )
+        raise RunFailed(f"The MLflow server ended with status {server.wait()}. See {folder.log}.")
     finally:
         with suppress(psutil.NoSuchProcess):
             for process in [*server.children(recursive=True), server]:

@@ -18,8 +18,8 @@ pytestmark = pytest.mark.xdist_group("run")
 FAULTS = ["nan", "inf", "diverge", "raise", "memory", "exit", "kill", "kill_once"]
 
 
-def _get(url, token=None):
-    request = urllib.request.Request(url, headers={"Authorization": f"Bearer {token}"} if token else {})
+def _get(url, token=None, **headers):
+    request = urllib.request.Request(url, headers=headers | ({"Authorization": f"Bearer {token}"} if token else {}))
     try:
         return urllib.request.urlopen(request, timeout=60).read().decode()
     except urllib.error.HTTPError as error:
@@ -181,10 +181,12 @@ def test_the_ui_serves_the_search_on_loopback_and_stops_cleanly(search):
     ui = search.lab.start("-m", "tuner.ui", "runs/toy", "--port", port)
     assert f"http://127.0.0.1:{port}" in ui.stdout.readline()
     assert '"name": "toy"' in _get(f"http://127.0.0.1:{port}/api/2.0/mlflow/experiments/search?max_results=9")
+    assert _get(f"http://127.0.0.1:{port}/ajax-api/3.0/mlflow/assistant/config") == 404
+    assert _get(f"http://127.0.0.1:{port}/", Host="elsewhere.example") == 403
     processes = ui.children(recursive=True)
     assert {ip for ip, _ in listeners(processes)} == {"127.0.0.1"}
     ui.terminate()
-    search.lab.finish(ui, 143)
+    assert search.lab.finish(ui, 143).startswith("Stopped by SIGTERM")
     wait_for(lambda: not alive(processes), 10)
 
 
