@@ -66,7 +66,8 @@ def _status(snapshot: Snapshot, unstarted: int, slots: int) -> str:
     ended = sum(trial.ending is not None for trial in snapshot.trials)
     parts = [f"{ended}/{len(snapshot.trials) + unstarted} trials"]
     if snapshot.runs:
-        parts.append(f"{sum(run.ending is not None for run in snapshot.runs)} confirmation runs")
+        planned = max(len(snapshot.runs), _confirmation_runs(snapshot.spec))
+        parts.append(f"{sum(run.ending is not None for run in snapshot.runs)}/{planned} confirmation runs")
     if running := [trial for trial in snapshot.everything if not trial.ending]:
         shown = ", ".join(f"{trial.label} at step {trial.step}" for trial in running[:2])
         parts.append(shown + (f" and {len(running) - 2} more" if len(running) > 2 else ""))
