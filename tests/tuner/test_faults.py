@@ -35,6 +35,13 @@ def test_a_signal_stops_busy_workers_and_leaves_a_result_and_no_process(lab, no_
     assert alive(processes) == []
     assert lab.result()["trials"][0]["state"] == "unfinished"
     assert lab.result()["best"] is not None
+    assert "<strong>not finished</strong>" in (lab.output / "report.html").read_text()
+
+
+def test_a_search_that_stops_on_failures_leaves_its_report(lab, no_mlflow):
+    lab.write(config={"fault": "raise"})
+    assert "all failed" in lab.finish(lab.start_run(**no_mlflow), 1)
+    assert "RuntimeError: boom" in (lab.output / "report.html").read_text()
 
 
 def test_when_ray_itself_dies_the_search_stops_and_fails_no_trial(lab, no_mlflow):

@@ -92,7 +92,6 @@ def search(plan: Plan, folder: Folder, address: str | None, dashboard: bool) -> 
                 terminal.update(ledger.snapshot, 0, 1)
             running.close()
             signals.check()
-            publisher.write_report()
             mirror.finish()
         except BaseException as error:
             running.close()

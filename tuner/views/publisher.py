@@ -43,7 +43,7 @@ class Publisher:
         self._ledger, self._folder, self._store = ledger, folder, open_store(store)
         self._published: Snapshot | None = None
         self._best: str | None = None
-        self._next_report = time.monotonic() + _REPORT_SECONDS if with_report else float("inf")
+        self._with_report, self._next_report = with_report, time.monotonic() + _REPORT_SECONDS
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._follow, daemon=True)
 
@@ -56,11 +56,13 @@ class Publisher:
         self._thread.join()
         with suppress(*([Exception] if error else [])):  # the first error says more
             self._publish()
+            self._write_report()
 
-    def write_report(self) -> None:
-        from tuner.views.report import render
+    def _write_report(self) -> None:
+        if self._with_report:
+            from tuner.views.report import render
 
-        write_text(self._folder.report, render(self._ledger.snapshot, self._store))
+            write_text(self._folder.report, render(self._ledger.snapshot, self._store))
 
     def _follow(self) -> None:
         while not self._closing.wait(_SECONDS):
@@ -68,7 +70,7 @@ class Publisher:
                 self._publish()
                 if time.monotonic() > self._next_report:
                     self._next_report = time.monotonic() + _REPORT_SECONDS
-                    self.write_report()
+                    self._write_report()
             except Exception:
                 logging.getLogger(__name__).exception("Could not update the output folder; trying again")
 
