@@ -1,7 +1,7 @@
 """What is recorded about a search. All of it is immutable, so any thread may hold a snapshot."""
 
 from collections.abc import Iterable
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
@@ -60,6 +60,10 @@ class Trial(Frozen):
         if self.repeats is not None:
             return f"trial {self.repeats} seed {self.params['seed']}"
         return f"trial {self.number}" if self.number else "trial 0 (baseline)"
+
+    def setting(self, key: str) -> Any:
+        """The value that it trained with, whether or not that key was searched."""
+        return self.params.get(key, self.settings.get(key))
 
     @property
     def state(self) -> State:

@@ -67,7 +67,7 @@ def _cost(snapshot: Snapshot, trial: Trial) -> float:
 
 
 def _values(space: Space, trial: Trial) -> Params:
-    return {key: trial.params.get(key, trial.settings.get(key)) for key in space}
+    return {key: trial.setting(key) for key in space}
 
 
 def _inside(snapshot: Snapshot, space: Space) -> list[Trial]:

@@ -153,7 +153,7 @@ class Terminal:
             table.add_column(_plain(f"{name} "), overflow="fold")
         for trial in shown:
             value = snapshot.peak(trial).value if trial.has_result else "-"
-            cells = [trial.number or "0 base", value, *(trial.params.get(key, "-") for key in keys), trial.step]
+            cells = [trial.number or "0 base", value, *map(trial.setting, keys), trial.step]
             table.add_row(*(_plain(words.number(cell)) for cell in cells), _plain(trial.state, _STYLES[trial.state]))
         return table
 

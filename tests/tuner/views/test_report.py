@@ -77,6 +77,22 @@ def test_a_grid_has_one_curve_for_each_value_with_its_seeds_averaged(lab):
     assert traces["x=0.1 (mean of 2)"] == pytest.approx(sum(values) / 2)
 
 
+def test_an_included_point_keeps_its_colour_and_is_not_drawn_as_a_value_of_the_grid(lab, look):
+    lab.write(sampler="grid", search={"x": [0.9, 0.1]}, include=[{"y": 0.3}], config={"x": 0.9, "y": 0.7}, steps=10)
+    snapshot = lab.drive()
+    assert sorted(x for trace in charts.setting(snapshot, None, "x").data for x in trace.x) == [0.1, 0.9]
+    curves, metric = charts.curves(snapshot, None), charts.metric(snapshot, None, "score")
+    assert [(t.name, t.line.color) for t in metric.data] == [(t.name, t.line.color) for t in curves.data]
+    rows = look().locator("table").last.locator("tr").all_inner_texts()[1:]
+    assert sorted(row.split("\t")[2:4] for row in rows) == [["0.1", "0.7"], ["0.9", "0.3"], ["0.9", "0.7"]]
+
+
+def test_points_that_share_an_included_value_are_not_averaged(lab):
+    lab.write(sampler="grid", search={"x": [0.5, 0.1]}, include=[{"y": 0.3}, {"y": 0.3, "x": 0.2}], config={"x": 0.5})
+    names = {trace.name for trace in charts.curves(lab.drive(), best=None).data}
+    assert names == {"x=0.5", "x=0.1", "y=0.3", "x=0.2, y=0.3"}
+
+
 def test_smoothing_takes_the_last_five():
     assert charts.smooth([6, 0, 0, 0, 0, 10], 5) == [6, 3, 2, 1.5, 1.2, 2]
 

@@ -3,7 +3,6 @@
 import html
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from itertools import cycle
 from statistics import fmean
 from typing import Any
 
@@ -80,17 +79,29 @@ def _roles(snapshot: Snapshot, best: int | None) -> list[tuple[Trial, str, str]]
     return [*roles, (snapshot.trials[best], f"best (trial {best})", BEST)] if best else roles
 
 
-def _add_grid_curves(figure: go.Figure, snapshot: Snapshot, window: int, x: Callable[[Evaluation], float]) -> None:
-    """One curve for each point of a grid, as in an ablation figure. Seeds are averaged over the steps all reached."""
+def _beside_the_space(snapshot: Snapshot, trial: Trial) -> bool:
+    """Whether it comes from a point under `include` that changes a setting which is not searched."""
+    spec = snapshot.spec
+    return any(point.items() <= trial.params.items() and point.keys() - spec.search.keys() for point in spec.include)
+
+
+def _grid_points(snapshot: Snapshot) -> dict[str, list[Trial]]:
+    """Each point's name, and its trials, one for each seed. Empty unless this is a grid small enough to colour."""
     points = defaultdict(list)
     for trial in snapshot.trials:
         params = {key: value for key, value in trial.params.items() if key != "seed"}
-        added = [point for point in snapshot.spec.include if point and point.items() <= params.items()]
+        if _beside_the_space(snapshot, trial):
+            params = {key: value for key, value in params.items() if value != snapshot.trials[0].setting(key)}
         if trial.evaluations:
-            points[words.settings(added[0] if added else params) or "baseline"].append(_curve(trial, window, x))
-    for (name, curves), colour in zip(points.items(), cycle(qualitative.D3 + qualitative.Dark24), strict=False):
-        mean = [(at[0][0], fmean(value for _, value in at)) for at in zip(*curves, strict=False)]
-        seeds = f" (mean of {len(curves)})" if len(curves) > 1 else ""
+            points[words.settings(params) or "baseline"].append(trial)
+    return points if snapshot.spec.sampler == "grid" and len(points) <= _COLOURED_CURVES else {}
+
+
+def _add_grid_curves(figure: go.Figure, points: dict[str, list[Trial]], curve: Callable[[Trial], list[Point]]) -> None:
+    """One curve for each point, as in an ablation figure. Seeds are averaged over the steps that all reached."""
+    for (name, trials), colour in zip(points.items(), qualitative.D3 + qualitative.Dark24, strict=False):
+        mean = [(at[0][0], fmean(value for _, value in at)) for at in zip(*map(curve, trials), strict=False)]
+        seeds = f" (mean of {len(trials)})" if len(trials) > 1 else ""
         _add(figure, _text(name + seeds), mean, [], showlegend=True, **_line(colour, 2))
 
 
@@ -103,8 +114,8 @@ def curves(snapshot: Snapshot, best: int | None, window: int = 1, against: str =
     figure = _figure(against, snapshot.objective.name, values=values)
     if against != "step":
         figure.update_xaxes(exponentformat="SI")
-    if snapshot.spec.sampler == "grid" and len({str(t.params | {"seed": 0}) for t in trials}) <= _COLOURED_CURVES:
-        _add_grid_curves(figure, snapshot, window, x)
+    if points := _grid_points(snapshot):
+        _add_grid_curves(figure, points, lambda trial: _curve(trial, window, x))
     else:
         # One trace with gaps, since hundreds of traces make the page crawl.
         others = [(t, point) for t in trials if t.number not in (0, best) for point in [*_curve(t, window, x), None]]
@@ -122,14 +133,18 @@ def curves(snapshot: Snapshot, best: int | None, window: int = 1, against: str =
 
 
 def metric(snapshot: Snapshot, best: int | None, name: str) -> go.Figure:
-    """A loss or another metric: of every trial in a small grid, else of the baseline and the best."""
-    figure, roles = _figure("step", name), _roles(snapshot, best)
-    if snapshot.spec.sampler == "grid" and len(snapshot.trials) <= len(qualitative.D3):
-        roles = [(t, _text(words.settings(t.params)), c) for t, c in zip(snapshot.trials, qualitative.D3, strict=False)]
-    for trial, label, colour in roles:
-        points = [(item.step, item.metrics[name]) for item in trial.evaluations if name in item.metrics]
-        _add(figure, label, points, [], **_line(colour, 2))
-    return figure
+    """A loss or another metric: of every point of a small grid, else of the baseline and the best."""
+
+    def curve(trial: Trial) -> list[Point]:
+        return [(item.step, item.metrics[name]) for item in trial.evaluations if name in item.metrics]
+
+    figure = _figure("step", name)
+    if points := _grid_points(snapshot):
+        _add_grid_curves(figure, points, curve)
+    else:
+        for trial, label, colour in _roles(snapshot, best):
+            _add(figure, label, curve(trial), [], **_line(colour, 2))
+    return figure.update_layout(showlegend=False)  # a grid's legend would fill so small a chart
 
 
 def _placed(value: Any) -> Any:
@@ -138,7 +153,7 @@ def _placed(value: Any) -> Any:
 
 def setting(snapshot: Snapshot, best: int | None, key: str) -> go.Figure:
     """Each trial's value against one setting."""
-    trials = [trial for trial in snapshot.ranking() if key in trial.params]
+    trials = [trial for trial in snapshot.ranking() if key in trial.params and not _beside_the_space(snapshot, trial)]
     figure = _figure(key, snapshot.objective.name, values=[snapshot.peak(trial).value for trial in trials])
     figure.update_xaxes(_setting_scale(snapshot.spec.search[key], [trial.params[key] for trial in trials]))
     others = [trial for trial in trials if trial.number not in (0, best)]
@@ -152,7 +167,7 @@ def setting(snapshot: Snapshot, best: int | None, key: str) -> go.Figure:
         *(([trial], name, {"color": colour, "size": 11}) for trial, name, colour in _roles(snapshot, best)),
     ]
     for group, name, marker in groups:
-        shown = [trial for trial in group if trial.has_result and key in trial.params]
+        shown = [trial for trial in group if trial in trials]
         points = [(_placed(trial.params[key]), snapshot.peak(trial).value) for trial in shown]
         _add(figure, name, points, [trial.label for trial in shown], mode="markers", marker={"size": 7} | marker)
     return figure.update_layout(showlegend=False)
@@ -173,9 +188,10 @@ def plane(snapshot: Snapshot, best: int | None, x: str, y: str) -> go.Figure:
     ticks = sorted({0, len(ranked) // 4, len(ranked) // 2, 3 * len(ranked) // 4, len(ranked) - 1})
     labels = [words.number(snapshot.peak(ranked[rank]).value) for rank in ticks] if ranked else []
     bar = {"title": _text(snapshot.objective.name), "title_side": "right", "tickvals": ticks, "ticktext": labels}
-    marker = {"size": 13, "color": list(range(len(ranked))), "colorscale": "Viridis", "colorbar": bar}
-    texts = [f"{trial.label}: {words.number(snapshot.peak(trial).value)}" for trial in ranked]
-    _add(figure, "trials", at(ranked), texts, mode="markers", marker=marker, showlegend=False)
+    drawn = ranked[::-1]  # so that the best lie on top
+    marker = {"size": 13, "color": list(range(len(ranked)))[::-1], "colorscale": "Viridis", "colorbar": bar}
+    texts = [f"{trial.label}: {words.number(snapshot.peak(trial).value)}" for trial in drawn]
+    _add(figure, "trials", at(drawn), texts, mode="markers", marker=marker, showlegend=False)
     broken = [trial for trial in placed if trial.ending and not trial.has_result]
     _add(
         figure,
