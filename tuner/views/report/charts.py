@@ -87,6 +87,8 @@ def _beside_the_space(snapshot: Snapshot, trial: Trial) -> bool:
 
 def _grid_points(snapshot: Snapshot) -> dict[str, list[Trial]]:
     """Each point's name, and its trials, one for each seed. Empty unless this is a grid small enough to colour."""
+    if snapshot.spec.sampler != "grid":
+        return {}
     points = defaultdict(list)
     for trial in snapshot.trials:
         params = {key: value for key, value in trial.params.items() if key != "seed"}
@@ -94,7 +96,7 @@ def _grid_points(snapshot: Snapshot) -> dict[str, list[Trial]]:
             params = {key: value for key, value in params.items() if value != snapshot.trials[0].setting(key)}
         if trial.evaluations:
             points[words.settings(params) or "baseline"].append(trial)
-    return points if snapshot.spec.sampler == "grid" and len(points) <= _COLOURED_CURVES else {}
+    return points if len(points) <= _COLOURED_CURVES else {}
 
 
 def _add_grid_curves(figure: go.Figure, points: dict[str, list[Trial]], curve: Callable[[Trial], list[Point]]) -> None:
@@ -166,8 +168,9 @@ def setting(snapshot: Snapshot, best: int | None, key: str) -> go.Figure:
         ([trial for trial in others if trial.state == "completed"], "completed", {"color": STOP}),
         *(([trial], name, {"color": colour, "size": 11}) for trial, name, colour in _roles(snapshot, best)),
     ]
+    numbers = {trial.number for trial in trials}
     for group, name, marker in groups:
-        shown = [trial for trial in group if trial in trials]
+        shown = [trial for trial in group if trial.number in numbers]
         points = [(_placed(trial.params[key]), snapshot.peak(trial).value) for trial in shown]
         _add(figure, name, points, [trial.label for trial in shown], mode="markers", marker={"size": 7} | marker)
     return figure.update_layout(showlegend=False)
