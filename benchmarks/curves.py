@@ -2,7 +2,7 @@
 
     python -m benchmarks.curves [--settings 100] [--to FILE]
 
-Row 0 is the paper's setting, and the others are drawn at random from the quickstart's space. A row holds its values,
+Row 0 is the paper's setting, and the others are drawn at random from `data/digits_curves.yaml`. A row holds its values,
 then the distance at each evaluated step; cells after a divergence are empty. The same command continues a table.
 """
 
@@ -10,7 +10,6 @@ import argparse
 import csv
 import math
 from collections.abc import Mapping
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -24,8 +23,8 @@ from trainables.gan import GanConfig
 TABLE = Path(__file__).parent / "data" / "digits_curves.csv"
 
 
-def quickstart() -> dict[str, Any]:
-    space: dict[str, Any] = YAML(typ="safe").load((files("search_spaces") / "quickstart.yaml").read_bytes())
+def digits_space() -> dict[str, Any]:
+    space: dict[str, Any] = YAML(typ="safe").load(TABLE.with_suffix(".yaml").read_bytes())
     return space
 
 
@@ -79,7 +78,7 @@ def main() -> None:
     parser.add_argument("--to", type=Path, default=TABLE, help="the table to write or continue")
     arguments = parser.parse_args()
     torch.set_num_threads(1)
-    record(quickstart(), arguments.settings, arguments.to)
+    record(digits_space(), arguments.settings, arguments.to)
 
 
 if __name__ == "__main__":

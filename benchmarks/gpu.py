@@ -76,7 +76,7 @@ def main(argv: list[str] | None = None) -> int:
     passed = True
     with subjects.noise_images() as data:
         small = {"width": min(arguments.width, 0.125), "batch_size": min(arguments.batch_size, 16), "fake_samples": 64}
-        for settings in (subjects.DISTGAN, subjects.SSGAN):
+        for settings in (subjects.DISTGAN, subjects.SSGAN, subjects.RPGAN):
             for name, figure, limit in checks(subjects.resnet(data, **settings, **small), device):
                 passed &= figure <= limit
                 print(f"{'ok' if figure <= limit else 'FAILED':<7}{settings['method']}: {name}: {figure:.2g}")

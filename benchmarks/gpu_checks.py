@@ -20,7 +20,7 @@ STEPS = 20
 
 def checks(config: GanConfig, device: str) -> Iterator[tuple[str, float, float]]:
     """Each check's name, its figure, and the most that passes."""
-    config = config.model_copy(update={"precision": "fp32", "steps": STEPS, "lr": 2e-5})
+    config = config.model_copy(update={"precision": "fp32", "steps": STEPS, "lr": 2e-5, "lr_d": 2e-5})
     with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
         start = _weights(config.build("cpu"))
         expected = config.build("cpu")

@@ -24,6 +24,7 @@ from tuner.spec.model import Params, Range
 from tuner.spec.plan import Plan
 
 TABLE = Path(__file__).parent / "data" / "digits_curves.csv"
+SPACE = str(TABLE.with_suffix(".yaml"))
 MAX_STEPS = 200_000  # a search that has not arrived by then counts as this
 
 
@@ -115,7 +116,7 @@ METHODS: dict[str, Method] = {
 def steps_needed(method: Method, seeds: range, overrides: list[str]) -> list[int]:
     needed = []
     for seed in seeds:
-        plan = load("quickstart", [f"seed={seed}", "trials=100000", "confirm=null", *overrides])
+        plan = load(SPACE, [f"seed={seed}", "trials=100000", "confirm=null", *overrides])
         table = Table(plan)
         spent = zip(
             range(plan.spec.evaluate_every, MAX_STEPS, plan.spec.evaluate_every), method(plan, table), strict=False
@@ -129,10 +130,10 @@ def main() -> None:
     parser.add_argument(
         "--choosing", action="store_true", help="use seeds 0-24, on which defaults are chosen, not 25-49"
     )
-    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="change the quickstart")
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="change the spec")
     arguments = parser.parse_args()
     disable_telemetry()
-    seeds, table = range(25) if arguments.choosing else range(25, 50), Table(load("quickstart"))
+    seeds, table = range(25) if arguments.choosing else range(25, 50), Table(load(SPACE))
     print(f"{table.size} curves; goal {table.goal:.4f}; seeds {seeds[0]}-{seeds[-1]}")
     results = {name: steps_needed(method, seeds, arguments.set) for name, method in METHODS.items()}
     for name, needed in results.items():

@@ -27,6 +27,7 @@ INSTALL_PEER = "pip install --no-deps torch-mimicry==0.1.16"
 # What the peer trains: the SS task, and one D update per G update.
 SSGAN: dict[str, Any] = {"method": "ssgan", "task": "ss", "d_steps": 1, "beta1": 0.0, "beta2": 0.9}
 DISTGAN: dict[str, Any] = {"method": "distgan", "task": "ms"}
+RPGAN: dict[str, Any] = {"method": "rpgan", "penalty_every": 2}  # often enough for both kinds of step to be captured
 
 
 @contextmanager

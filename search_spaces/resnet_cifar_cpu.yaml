@@ -13,10 +13,11 @@ config:
   real_samples: 5000
   fake_samples: 500
 search:
-  lambda_d: {low: 0.25, high: 7, log: true}
+  lambda_d: {low: 0.05, high: 7, log: true}
   lambda_g: {low: 0.005, high: 0.5, log: true}
   beta1: {low: 0, high: 0.7}
   beta2: [0.9, 0.99, 0.999]
+  ema: {low: 0.02, high: 0.1, log: true}
 trials: 12
 steps: 600
 evaluate_every: 100

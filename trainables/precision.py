@@ -5,6 +5,11 @@ from typing import Literal
 import torch
 
 
+def best_precision(device: str) -> Literal["bf16", "fp32"]:
+    """What `auto` stands for on this device."""
+    return "bf16" if use_bf16("auto", torch.device(device)) else "fp32"
+
+
 def use_bf16(precision: Literal["auto", "bf16", "fp32"], device: torch.device) -> bool:
     """`auto` takes bf16 only where the hardware has it: emulated, it is slower than fp32."""
     if precision != "auto":

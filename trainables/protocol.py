@@ -82,7 +82,8 @@ class Settings(BaseModel):
     @classmethod
     def _read_as_typed(cls, value: Any, info: ValidationInfo) -> Any:
         field = cls.model_fields[str(info.field_name)]
-        if isinstance(value, bool) and all(kind in (int, float, NoneType) for kind in members(field.annotation)):
+        kinds = [kind for kind in members(field.annotation) if kind not in (NoneType, Literal["auto"])]
+        if isinstance(value, bool) and all(kind in (int, float) for kind in kinds):
             raise ValueError("must be a number")  # pydantic would take true for 1
         if not isinstance(value, str):
             return value
@@ -115,6 +116,25 @@ class TrainerConfig(Settings):
         """Why a trial with this evaluation is not worth continuing, if so. Asked only where ASHA could stop it."""
         return None
 
+    def disqualification(self, metrics: Mapping[str, float]) -> str | None:
+        """Why the checkpoint with this evaluation must not win while there is another, if so."""
+        return None
+
+    def inactive_settings(self) -> set[str]:
+        """The settings that have no effect beside the others. Trials that differ only in those are one trial."""
+        return set()
+
+    def auto_values(self, device: str) -> dict[str, Any]:
+        """What `auto` stands for in each setting that takes it, on this data and hardware.
+
+        A search asks its baseline once, after `prepare`, and gives the answer to every trial that says `auto`.
+        """
+        return {}
+
+    def start_digests(self) -> dict[str, str]:
+        """A digest, by path, of each file that a run starts from. A search starts no trial from a changed one."""
+        return {}
+
 
 class Trainer(Protocol):
     def train(self, steps: int) -> dict[str, float]:
@@ -135,7 +155,7 @@ class HasPictures(Protocol):
     def pictures(self) -> dict[str, NDArray[np.uint8]]:
         """Named (H, W, 1 or 3) pictures, taken after each evaluation. Leaves training untouched.
 
-        The report follows the first one over time, and shows one named "real" beside it.
+        The report follows the first one over time, shows one named "real" beside it, and the winner's "nearest".
         """
 
 
@@ -155,6 +175,12 @@ class CanExport(Protocol):
 class CanRescore(Protocol):
     def rescore(self, seed: int) -> dict[str, float]:
         """As `evaluate`, on noise drawn from `seed` that no evaluation has used."""
+
+
+@runtime_checkable
+class HasAverage(Protocol):
+    def evaluate_raw(self) -> dict[str, float] | None:
+        """As `evaluate`, with the weights as trained in place of their average; None if this run keeps no average."""
 
 
 @runtime_checkable

@@ -9,9 +9,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from tuner.errors import BadInput, RunFailed
-from tuner.record.folder import Folder
+from tuner.record.kept import plan_and_folder
 from tuner.record.result import Result
-from tuner.spec.load import load
+from tuner.spec.plan import Request
 
 
 def run_search(
@@ -28,8 +28,8 @@ def run_search(
     sets = [
         f"{key}={json.dumps(value, default=os.fspath, ensure_ascii=False)}" for key, value in (overrides or {}).items()
     ]
-    plan = load(os.fspath(spec), sets)
-    folder = Folder.for_spec(plan.spec.name, "run", None if output is None else os.fspath(output))
+    request = Request(os.fspath(spec), tuple(sets))
+    plan, folder = plan_and_folder(request, "run", None if output is None else os.fspath(output))
     options = [
         f"--output={folder.path}",
         *(f"--set={item}" for item in sets),

@@ -45,6 +45,7 @@ def main() -> None:
         cause = error.cause.replace("feature_weights", "--feature-weights")
         raise BadInput(_OPTIONS.get(error.key, "") + cause) from None
     print(f"protocol: {protocol}\nprecision: {scores['precision']:.3f}\nrecall: {scores['recall']:.3f}")
+    print(f"memorised: {scores['memorised']:.3f}\nkid: {scores['kid']:.6f}")
     print(f"{features.metric}: {scores[features.metric]:.6f}")
 
 

@@ -57,9 +57,11 @@ def _submit(arguments: argparse.Namespace) -> None:
     with tempfile.TemporaryDirectory() as bundle:
         if spec.trainer_path:
             copy_code(Path(spec.trainer_path), Path(bundle))
-        Path(bundle, _SPEC).write_text(to_json(spec.to_data() | {"trainer_path": None}), encoding="utf-8")
+        Path(bundle, _SPEC).write_text(to_json(plan.as_typed() | {"trainer_path": None}), encoding="utf-8")
+        options = ["--address=auto", f"--output={output}"]
+        options += [f"--based-on={plan.origin.space}"] if plan.origin.space else []
         client.submit_job(
-            entrypoint=shlex.join(["python", "-u", "-m", "tuner.run", _SPEC, "--address=auto", f"--output={output}"]),
+            entrypoint=shlex.join(["python", "-u", "-m", "tuner.run", _SPEC, *options]),
             submission_id=f"{slug(spec.name)}-{uuid4().hex[:6]}",
             runtime_env={"working_dir": bundle},
             metadata={_SEARCH: spec.name},

@@ -1,11 +1,13 @@
 """Run a hyperparameter search. The same command continues one that is unfinished."""
 
+import argparse
 import os
 
 from tuner import command
 from tuner.files import to_json
 from tuner.privacy import restore_home
 from tuner.spec.load import load
+from tuner.spec.plan import Request
 
 
 def main() -> None:
@@ -19,16 +21,18 @@ def main() -> None:
         help="join this Ray cluster (default: $RAY_ADDRESS, or else start a private local Ray)",
     )
     parser.add_argument("--no-dashboard", action="store_true", help="start the local Ray sooner and in less memory")
+    parser.add_argument("--based-on", help=argparse.SUPPRESS)  # from tuner.job, which sends a copy of a bundled space
     arguments = parser.parse_args()
     restore_home()
-    plan = load(arguments.spec, arguments.set)
     if arguments.check:
-        print(to_json(plan.resolved().to_data()), end="")
+        print(to_json(load(arguments.spec, arguments.set).resolved().to_data()), end="")
         return
-    from tuner.record.folder import Folder
+    from tuner.record.kept import plan_and_folder
+
+    request = Request(arguments.spec, tuple(arguments.set), based_on=arguments.based_on)
+    plan, folder = plan_and_folder(request, "run", arguments.output)
     from tuner.search.driver import search
 
-    folder = Folder.for_spec(plan.spec.name, "run", arguments.output)
     with command.naming_a_full_disk(folder.path):
         search(plan, folder, arguments.address, not arguments.no_dashboard)
 

@@ -1,55 +1,113 @@
-"""Write images from a search's best generator, as PNG files."""
+"""Write images from a search's best generator: as PNG files, or as one picture to show."""
 
+import argparse
+import math
 from pathlib import Path
 
 from trainables import CanSample, SettingError
 from tuner import command
 from tuner.errors import BadInput
+from tuner.files import replacing
 from tuner.record.folder import Folder
 from tuner.search.worker import png
 from tuner.spec.load import load
 
+MAX_ON_SHEET = 1024
+_SHEET_SIDE = 1024  # pixels, which small images are enlarged to reach
+_SHEET_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP"}
 
-def main() -> None:
-    parser = command.parser("sample", __doc__)
-    parser.add_argument("folder", metavar="DIR", help="the output folder of tuner.run or tuner.train")
-    parser.add_argument("--count", type=int, default=64, metavar="N", help="how many images (default: 64)")
-    parser.add_argument("--to", required=True, type=Path, metavar="FOLDER", help="a new or empty folder")
-    parser.add_argument("--seed", type=int, default=0, help="fixes the noise (default: 0)")
-    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu", help="default: cpu")
-    arguments = parser.parse_args()
-    folder, target = Folder(arguments.folder), arguments.to.expanduser()
+
+def _check(arguments: argparse.Namespace, folder: Folder) -> None:
+    target, sheet = arguments.to, arguments.sheet
+    if not target and not sheet:
+        raise BadInput("give --to FOLDER for single images, or --sheet FILE for one picture of them all")
     if arguments.count < 1:
         raise BadInput(f"--count: must be at least 1, not {arguments.count}")
     if arguments.seed < 0:
         raise BadInput(f"--seed: must be at least 0, not {arguments.seed}")
     if not (folder.best.is_dir() and folder.best_spec.is_file()):
         raise BadInput(f"{folder.path}: has no best checkpoint")
-    # Images from another model, left among the new ones, would spoil any score of the folder.
-    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+    # Images from another model, left among the new ones, would spoil any score of the folder. So would the sheet.
+    if target and target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise BadInput(f"--to: {target} must be a new or empty folder")
+    if target and sheet and sheet.resolve().is_relative_to(target.resolve()):
+        raise BadInput(f"--sheet: would count as one of the images in {target}. Put it elsewhere.")
+    if sheet and (sheet.suffix.lower() not in _SHEET_FORMATS or sheet.is_dir()):
+        raise BadInput(f"--sheet: {sheet} must be a file that ends in {', '.join(_SHEET_FORMATS)}")
+    if sheet and arguments.count > MAX_ON_SHEET:
+        raise BadInput(f"--count: a sheet holds at most {MAX_ON_SHEET:,} images, not {arguments.count:,}")
+
+
+def _best_trainer(folder: Folder, device: str) -> CanSample:
     plan = load(str(folder.best_spec), baseline_only=True)
-    if arguments.device == "cuda":
+    if device == "cuda":
         import torch
 
         if not torch.cuda.is_available():
             raise BadInput("--device: this machine has no GPU")
     try:
-        trainer = plan.config({}).build(arguments.device)
+        trainer = plan.config({}).build(device)
         if not isinstance(trainer, CanSample):
             raise BadInput(f"{folder.path}: the {plan.spec.trainer} trainer has no sample(), so it cannot write images")
         trainer.load(folder.best)
     except SettingError as error:
         raise BadInput(f"{folder.best_spec}: config.{error}") from None
+    return trainer
+
+
+def _make(folder: Path, option: str) -> None:
     try:
-        target.mkdir(parents=True, exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise BadInput(f"--to: cannot make {target}: {error.strerror}") from None
-    images = (image for batch in trainer.sample(arguments.count, arguments.seed) for image in batch)
+        raise BadInput(f"{option}: cannot make {folder}: {error.strerror}") from None
+
+
+def _write_images(trainer: CanSample, count: int, seed: int, target: Path) -> None:
+    _make(target, "--to")
+    images = (image for batch in trainer.sample(count, seed) for image in batch)
     with command.naming_a_full_disk(target):
         for index, image in enumerate(images):
             (target / f"{index:06d}.png").write_bytes(png(image))
-    print(f"Wrote {arguments.count} image{'s' * (arguments.count > 1)} to {target}")
+    print(f"Wrote {count} image{'s' * (count > 1)} to {target}")
+
+
+def _write_sheet(trainer: CanSample, count: int, seed: int, sheet: Path) -> None:
+    import numpy as np
+    from PIL import Image
+
+    from trainables.pictures import grid
+
+    _make(sheet.parent, "--sheet")
+    columns = math.ceil(math.sqrt(count))
+    pixels = grid(np.concatenate(list(trainer.sample(count, seed))), columns, side=_SHEET_SIDE // columns)
+    picture = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+    with command.naming_a_full_disk(sheet.parent), replacing(sheet) as draft:
+        picture.save(draft, _SHEET_FORMATS[sheet.suffix.lower()], quality=95)
+    print(f"Wrote a sheet of {count} image{'s' * (count > 1)} to {sheet}")
+
+
+def _path(text: str) -> Path:
+    return Path(text).expanduser()
+
+
+def main() -> None:
+    parser = command.parser("sample", __doc__)
+    parser.add_argument("folder", metavar="DIR", help="the output folder of tuner.run or tuner.train")
+    parser.add_argument("--count", type=int, default=64, metavar="N", help="how many images (default: 64)")
+    parser.add_argument("--to", type=_path, metavar="FOLDER", help="a new or empty folder, for one PNG an image")
+    parser.add_argument(
+        "--sheet", type=_path, metavar="FILE", help="one enlarged picture of them all: .png, .jpg, .webp"
+    )
+    parser.add_argument("--seed", type=int, default=0, help="fixes the noise (default: 0)")
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu", help="default: cpu")
+    arguments = parser.parse_args()
+    folder = Folder(arguments.folder)
+    _check(arguments, folder)
+    trainer = _best_trainer(folder, arguments.device)
+    if arguments.to:
+        _write_images(trainer, arguments.count, arguments.seed, arguments.to)
+    if arguments.sheet:
+        _write_sheet(trainer, arguments.count, arguments.seed, arguments.sheet)
 
 
 if __name__ == "__main__":

@@ -7,12 +7,12 @@ from contextlib import ExitStack
 from tuner import command
 from tuner.errors import BadInput
 from tuner.record.folder import Folder
+from tuner.record.kept import plan_and_folder
 from tuner.search.dispatch import Dispatcher, recipe
 from tuner.search.session import Session, require_result
 from tuner.search.signals import Signals
 from tuner.search.worker import Worker, prepare
-from tuner.spec.load import load
-from tuner.spec.plan import Plan
+from tuner.spec.plan import Plan, Request
 
 
 def _take_resources(plan: Plan) -> None:
@@ -37,9 +37,11 @@ def train(plan: Plan, folder: Folder) -> None:
     terminal = Terminal()
     with ExitStack() as stack:
         session = Session(plan, "train", folder, stack)
-        _take_resources(plan)
-        ledger, store = session.begin(prepare(recipe(plan, {})))
-        dispatcher = Dispatcher(plan, ledger, store)
+        for note in session.notes:
+            terminal.say(note)
+        _take_resources(session.plan)
+        ledger, store = session.begin(prepare(recipe(session.plan, {}), session.plan.spec.resources.device))
+        dispatcher = Dispatcher(session.plan, ledger, store)
         terminal.introduce(ledger.snapshot, dispatcher.unstarted)
         with Publisher(ledger, folder, store, with_report=False), terminal:
             while job := dispatcher.next_job():
@@ -55,8 +57,7 @@ def main() -> None:
     parser = command.parser("train", __doc__)
     command.add_spec_arguments(parser, "runs/<name>-train")
     arguments = parser.parse_args()
-    plan = load(arguments.spec, arguments.set, baseline_only=True)
-    folder = Folder.for_spec(plan.spec.name, "train", arguments.output)
+    plan, folder = plan_and_folder(Request(arguments.spec, tuple(arguments.set), True), "train", arguments.output)
     with command.naming_a_full_disk(folder.path):
         train(plan, folder)
 

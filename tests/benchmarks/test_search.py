@@ -19,7 +19,7 @@ def test_a_sampler_learns_to_avoid_a_diverging_region(sampler):
 
 
 def test_the_table_gives_a_recorded_setting_its_own_curve_once():
-    plan = load("quickstart")
+    plan = load(replay.SPACE)
     first = replay.TABLE.read_text().splitlines()[1].split(",")
     table = replay.Table(plan)
     own, next_nearest = ([table.value(plan.complete({}), step) for step in range(100, 1300, 100)] for _ in range(2))

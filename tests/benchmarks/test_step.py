@@ -10,8 +10,8 @@ from trainables.gan import GanConfig
 from trainables.gan.draws import Draws
 from trainables.gan.fast import accelerate
 from trainables.gan.layers import weighted_layers
+from trainables.gan.methods.ssgan import SsGan
 from trainables.gan.networks import Networks
-from trainables.gan.updates import Updates
 
 SMALL = ["--width", "0.03125", "--batch-size", "4", "--rounds", "1"]
 
@@ -53,9 +53,9 @@ def test_with_the_peers_weights_our_discriminator_has_the_peers_loss():
     # The peer's in-place ReLU also reaches its shortcuts, which the SN-GAN block does not intend.
     for block in (peer.block2, peer.block3, peer.block4):
         block.activation = torch.nn.ReLU()
-    draws = Draws(config, torch.randint(256, (8, 32, 32, 3), dtype=torch.uint8))
+    draws = Draws(config, torch.randint(256, (8, 32, 32, 3), dtype=torch.uint8), 1)
     draws.move_to(0)
     batch = draws.batch(0)
     expected = peer.compute_gan_loss(peer(batch.real)[0], peer(ours.generator(batch.noise))[0])
     expected += peer.compute_ss_loss(batch.real, scale=1.0)[0]
-    torch.testing.assert_close(Updates(config, accelerate(ours, 8)).discriminator(batch, None)[0], expected)
+    torch.testing.assert_close(sum(SsGan(config, accelerate(ours, 8)).discriminator(batch)), expected)

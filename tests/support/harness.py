@@ -146,9 +146,11 @@ class Lab:
         """The search's dispatcher, ledger and store, in this process."""
         plan, folder = self.plan(*overrides), Folder(str(self.output))
         with ExitStack() as stack:
-            ledger, store = Session(plan, "run", folder, stack).begin(prepare(recipe(plan, {})))
+            session = Session(plan, "run", folder, stack)
+            ledger, store = session.begin(prepare(recipe(session.plan, {}), "cpu"))
+            self.notes = session.notes
             with Publisher(ledger, folder, store, with_report=False):
-                yield Dispatcher(plan, ledger, store), ledger, store
+                yield Dispatcher(session.plan, ledger, store), ledger, store
 
     def drive(self, *overrides, slots=1, intervals=None):
         """Run the search here, `slots` jobs taking turns, for at most `intervals` results. Returns the snapshot."""

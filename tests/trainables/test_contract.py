@@ -18,12 +18,19 @@ CONFIGS = [
     *(
         GanConfig(**TINY_GAN, architecture=architecture, method=method, task=task, d_steps=1 + (method == "ssgan"))
         for architecture, method, task in itertools.product(
-            ("dcgan", "cnn", "resnet"), ("distgan", "ssgan"), ("ms", "ss", "none")
+            ("dcgan", "cnn", "resnet"), ("distgan", "ssgan", "rpgan"), ("ms", "ss", "none")
         )
     ),
     GanConfig(**TINY_GAN, architecture="dcgan", task_form="release", flip=True, probe=True, probe_samples=30),
     GanConfig(**TINY_GAN, architecture="cnn", task_form="release", task="ss", lambda_g=0.1, loss="log", d_steps=2),
     GanConfig(**TINY_GAN, architecture="resnet", image_size=16, precision="bf16"),
+    *(
+        GanConfig(
+            **TINY_GAN, architecture="light", method=method, ema=0.3, augment=0.7, lr_d=1e-3, d_steps=2, penalty_every=3
+        )
+        for method in ("distgan", "ssgan", "rpgan")
+    ),
+    GanConfig(**TINY_GAN, resnet_form="release", task_form="release"),
     GanMaeConfig(steps=4, batch_size=6, micro_batch_size=4, crop_scale=0.5, flip=True, probe_samples=30),
     GanMaeConfig(steps=4, batch_size=6, adversarial=False, match_flops=True, precision="bf16", probe_samples=30),
     GanMaeConfig(steps=4, batch_size=6, micro_batch_size=4, stage="finetune", drop_path=0.5),

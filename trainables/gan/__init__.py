@@ -1,4 +1,4 @@
-"""Dist-GAN and SSGAN with the rotation tasks of Tran et al. (NeurIPS 2019)."""
+"""Dist-GAN, SSGAN and RpGAN, with the rotation tasks of Tran et al. (NeurIPS 2019)."""
 
 from trainables.gan.config import GanConfig
 

@@ -9,22 +9,22 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from trainables.data import DATASETS, SIZES
+from trainables.gan.methods import defaults
 from trainables.protocol import Measurement, Objective, Operational, PathSetting, TrainerConfig
 
 if TYPE_CHECKING:
     from trainables.gan.trainer import GanTrainer
 
-Architecture = Literal["dcgan", "cnn", "resnet"]
+Architecture = Literal["dcgan", "cnn", "resnet", "light"]
+RealFakeLoss = Literal["log", "hinge"]
+Auto = Literal["auto"]
 
 COLLAPSED_BELOW = 0.01
-
-# (λd, λg) of Dist-GAN with the MS task, as released. Data other than STL-10 takes CIFAR-10's.
-_LAMBDAS = {"dcgan": (1.0, 0.1), "cnn": (1.0, 0.01), "resnet": (0.5, 0.1)}
-_STL_LAMBDAS = {**_LAMBDAS, "cnn": (0.5, 0.05), "resnet": (1.0, 0.01)}
+COPIES_ABOVE = 0.5
 
 
 class GanConfig(TrainerConfig):
-    """Dist-GAN or SSGAN. Loss, betas, λ and `d_steps` default to the paper's for the data, networks and method."""
+    """Dist-GAN, SSGAN or RpGAN. Many defaults follow the method, the networks and the data."""
 
     data: Annotated[str, Measurement(), PathSetting(DATASETS)] = Field(
         default="cifar10", min_length=1, description="digits, cifar10, cifar100, stl10, or a folder of images."
@@ -36,44 +36,85 @@ class GanConfig(TrainerConfig):
     )
     flip: bool = Field(default=False, description="Mirror half of the training images left to right.")
 
-    architecture: Architecture = Field(default="resnet", description="The networks of Table 4, 5, or 6 and 7.")
-    width: float = Field(default=1.0, gt=0, le=8, description="Scales every channel count; 1.0 is the paper's.")
-    method: Literal["distgan", "ssgan"] = Field(default="distgan", description="The GAN that the task is added to.")
+    method: Literal["distgan", "ssgan", "rpgan"] = Field(default="distgan", description="The GAN's losses and updates.")
+    architecture: Architecture = Field(
+        default="resnet",
+        description="The paper's networks (Table 4; 5; 6 and 7), or `light` ones, which learn soonest. "
+        "Default: light for RpGAN.",
+    )
+    resnet_form: Literal["paper", "release"] = Field(
+        default="paper", description="The ResNet's D as in the paper's tables, or as in its authors' released code."
+    )
+    width: float = Field(
+        default=1.0, gt=0, le=8, description="Scales every channel count; 1.0 is the paper's. Default: 0.25 for light."
+    )
+    pretrained: Path | None = Field(
+        default=None, description="An earlier search's output folder, whose best weights every trial starts from."
+    )
     task: Literal["ms", "ss", "none"] = Field(
-        default="ms", description="The rotation task: the multi-class minimax game, the original one, or none."
+        default="ms",
+        description="The rotation task: the multi-class minimax game, the original one, or none. "
+        "Default: none for RpGAN.",
     )
     task_form: Literal["paper", "release"] = Field(
         default="paper", description="The task's losses as in the paper, or as in its authors' released code."
     )
-    loss: Literal["log", "hinge"] = Field(
-        default="hinge", description="The real/fake loss. Default: log for Dist-GAN with dcgan, else hinge."
+    loss: RealFakeLoss = Field(
+        default="hinge",
+        description="The real/fake loss of Dist-GAN and SSGAN. "
+        "Default: log for Dist-GAN with dcgan or light, else hinge.",
     )
     lambda_d: float = Field(
         default=0.5,
         ge=0,
         description="Weight of the task in D's loss. Default: 0.5 for Dist-GAN with resnet (on stl10: with cnn), "
-        "else 1.",
+        "0.1 for RpGAN, else 1.",
     )
     lambda_g: float = Field(
         default=0.1,
         ge=0,
-        description="Weight of the task in G's loss. Default: 0.2 for SSGAN. For Dist-GAN, 0 with ss; with ms 0.1, "
-        "but 0.01 for cnn, and on stl10 0.05 for cnn and 0.01 for resnet.",
+        description="Weight of the task in G's loss. Default: 0.2 for SSGAN, 0.01 for RpGAN. For Dist-GAN, 0 with ss; "
+        "with ms 0.1, but 0.01 for cnn, and on stl10 0.05 for cnn and 0.01 for resnet.",
     )
     lambda_p: float = Field(default=0.5, ge=0, description="Dist-GAN: weight of the gradient penalty.")
     lambda_r: float = Field(default=1.0, ge=0, description="Dist-GAN: weight of the encoder's distance constraint.")
+    gamma: Annotated[float, Field(ge=0)] | Auto = Field(
+        default="auto", description="RpGAN: weight of the R1 and R2 penalties. auto follows the image size."
+    )
+    penalty_every: int = Field(
+        default=8, ge=1, le=1000, description="RpGAN: the penalties run on one step in this many, times this number."
+    )
+    ema: float = Field(
+        default=0.0,
+        ge=0,
+        le=1,
+        description="Half-life of the generator's weight average, as a share of the steps so far; 0: no average. "
+        "Default: 0.05 for RpGAN.",
+    )
+    augment: Annotated[float, Field(ge=0, le=1)] | Auto = Field(
+        default=0.0,
+        description="Probability that an image is shifted before D sees it. auto follows the number of images. "
+        "Default: auto for RpGAN.",
+    )
 
-    lr: float = Field(default=2e-4, gt=0, description="Adam's learning rate, for every network.")
+    lr: float = Field(
+        default=2e-4, gt=0, description="Adam's learning rate. Default for RpGAN: 0.002 with light, else 0.001."
+    )
+    lr_d: float = Field(default=2e-4, gt=0, description="D's learning rate. Default: `lr`.")
     beta1: float = Field(
-        default=0.0, ge=0, lt=1, description="Adam's first beta. Default: 0 for Dist-GAN with resnet, else 0.5."
+        default=0.0,
+        ge=0,
+        lt=1,
+        description="Adam's first beta. Default: 0 for RpGAN and for Dist-GAN with resnet, else 0.5.",
     )
     beta2: float = Field(
-        default=0.9, ge=0, lt=1, description="Adam's second beta. Default: 0.9 for Dist-GAN, 0.999 for SSGAN."
+        default=0.9,
+        ge=0,
+        lt=1,
+        description="Adam's second beta. Default: 0.9 for Dist-GAN, 0.999 for SSGAN, 0.99 for RpGAN.",
     )
-    batch_size: int = Field(default=64, ge=2, le=4096, description="Images in each update.")
-    d_steps: int = Field(
-        default=1, ge=1, le=100, description="D updates in one step. Default: 1 for Dist-GAN, 10 for SSGAN."
-    )
+    batch_size: int = Field(default=64, ge=2, le=4096, description="Images in each update. Default: 16 for RpGAN.")
+    d_steps: int = Field(default=1, ge=1, le=100, description="D updates in one step. Default: 10 for SSGAN.")
     precision: Literal["auto", "bf16", "fp32"] = Field(
         default="auto", description="Of the convolutions in training; auto takes bf16 where the hardware has it."
     )
@@ -118,21 +159,42 @@ class GanConfig(TrainerConfig):
 
     @model_validator(mode="after")
     def _resolve_defaults(self) -> Self:
-        for key, value in self._published().items():
-            if key not in self.model_fields_set:
-                object.__setattr__(self, key, value)
+        self._default(defaults.CHOICES[self.method])
+        self._default(defaults.DEFAULTS[self.method](self.architecture, self.task, self.data))
+        self._default({"lr_d": self.lr, "width": 0.25 if self.architecture == "light" else 1.0})
         return self
 
-    def _published(self) -> dict[str, Any]:
-        if self.method == "ssgan":
-            return {"loss": "hinge", "lambda_d": 1.0, "lambda_g": 0.2, "beta1": 0.5, "beta2": 0.999, "d_steps": 10}
-        lambda_d, lambda_g = (_STL_LAMBDAS if self.data == "stl10" else _LAMBDAS)[self.architecture]
-        return {
-            "loss": "log" if self.architecture == "dcgan" else "hinge",
-            "lambda_d": lambda_d,
-            "lambda_g": 0.0 if self.task == "ss" else lambda_g,
-            "beta1": 0.0 if self.architecture == "resnet" else 0.5,
-        }
+    def _default(self, values: Mapping[str, Any]) -> None:
+        for key, value in values.items():
+            if key not in self.model_fields_set:
+                object.__setattr__(self, key, value)
+
+    def inactive_settings(self) -> set[str]:
+        inactive = set().union(*defaults.OWN_SETTINGS.values()) - defaults.OWN_SETTINGS[self.method]
+        if self.task == "none":
+            inactive |= {"lambda_d", "lambda_g", "task_form"}
+        if self.architecture != "resnet":
+            inactive.add("resnet_form")
+        return inactive
+
+    def auto_values(self, device: str) -> dict[str, Any]:
+        from trainables.gan.evaluation import Evaluation
+        from trainables.precision import best_precision
+
+        images, side, _, _ = Evaluation(self).images.pixels.shape
+        return {"precision": best_precision(device), **defaults.for_data(side, images)}
+
+    def without_auto(self, device: str) -> Self:
+        """A search has done this already, alike for all its trials."""
+        if "auto" not in vars(self).values():
+            return self
+        resolved = {key: value for key, value in self.auto_values(device).items() if getattr(self, key) == "auto"}
+        return self.model_copy(update=resolved)
+
+    def start_digests(self) -> dict[str, str]:
+        from trainables.gan.pretrained import digest
+
+        return {str(self.pretrained): digest(self.pretrained)} if self.pretrained else {}
 
     @property
     def objective(self) -> Objective:
@@ -143,6 +205,8 @@ class GanConfig(TrainerConfig):
     def prepare(self) -> None:
         from trainables.gan.evaluation import Evaluation
 
+        if self.pretrained:
+            _ = self.build("cpu").networks  # which refuses weights that do not fit
         Evaluation(self).prepare()
 
     def build(self, device: str) -> GanTrainer:
@@ -156,6 +220,10 @@ class GanConfig(TrainerConfig):
         if diversity < COLLAPSED_BELOW:
             return f"the generator collapsed: its images have {diversity:.2%} of the real ones' variance"
         return None
+
+    def disqualification(self, metrics: Mapping[str, float]) -> str | None:
+        memorised = metrics.get("memorised", 0.0)
+        return f"{memorised:.0%} of its images are near-copies of training images" if memorised > COPIES_ABOVE else None
 
 
 def spell_features(name: str) -> str:

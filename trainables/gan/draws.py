@@ -1,7 +1,6 @@
 """Everything random in a run, as a function of seed and step: the same on every device, with no state to save."""
 
 from enum import IntEnum
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +9,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from trainables.data.batches import Order, to_float
+from trainables.gan.augment import draw_shifts
 from trainables.gan.config import GanConfig
-from trainables.gan.networks import LATENT, TURNS
+from trainables.gan.networks import LATENT
+from trainables.gan.rotation import TURNS
 
 
 class Stream(IntEnum):
@@ -40,19 +41,21 @@ class Batch(NamedTuple):
     mix: Tensor  # (N,) where the penalty's interpolates lie between real and fake
     turns: Tensor  # (N,) quarter turns, of which the first N // 4 are 0
     picks: Tensor  # (N,) the release's draw from 4N rotated reals and N fakes
+    shifts: Tensor  # (N, 2) the augmentation, which the i-th real and the i-th fake share
 
 
 class Draws:
     """The batches of one step at a time, in buffers that stay in place on the device."""
 
-    def __init__(self, config: GanConfig, pixels: Tensor) -> None:
+    def __init__(self, config: GanConfig, pixels: Tensor, updates: int) -> None:
         self.config = config
         self.pixels = pixels
         self.order = Order(len(pixels), config.seed)
-        self.shape = (config.d_steps + 1 + (config.method == "distgan"), config.batch_size)  # updates, N
+        self.shape = (updates, config.batch_size)
         self.integers = torch.zeros(4, *self.shape, dtype=torch.int64, device=pixels.device)
         self.noise = torch.zeros(*self.shape, LATENT, device=pixels.device)
         self.mix = torch.zeros(self.shape, device=pixels.device)
+        self.shifts = torch.zeros(*self.shape, 2, dtype=torch.int64, device=pixels.device)
 
     def move_to(self, step: int) -> None:
         rng = generator_for(Stream.TRAINING, self.config.seed, step)
@@ -66,37 +69,18 @@ class Draws:
         upload(self.integers, np.stack([indices, flips, turns, picks]))
         upload(self.noise, draw_noise(rng, *self.shape))
         upload(self.mix, rng.random(self.shape, dtype=np.float32))
+        if self.config.augment:  # last, so that it changes no other draw
+            upload(self.shifts, draw_shifts(rng, self.shape, self.pixels.shape[1], float(self.config.augment)))
 
     def batch(self, update: int) -> Batch:
         indices, flips, turns, picks = self.integers[:, update]
         pixels = self.pixels.index_select(0, indices)
         if self.config.flip:
             pixels = torch.where(flips.bool().view(-1, 1, 1, 1), pixels.flip(2), pixels)
-        return Batch(to_float(pixels), self.noise[update], self.mix[update], turns, picks)
+        return Batch(to_float(pixels), self.noise[update], self.mix[update], turns, picks, self.shifts[update])
 
 
 def upload(target: Tensor, values: NDArray[np.generic]) -> None:
     """From pinned memory, a copy to the GPU does not wait for the work queued there."""
     source = torch.from_numpy(values)
     target.copy_(source.pin_memory() if target.is_cuda else source, non_blocking=True)
-
-
-@cache
-def _rotations(side: int, device: torch.device) -> Tensor:
-    places = torch.arange(side**2, device=device).view(side, side)
-    return torch.stack([places.rot90(turns).flatten() for turns in range(TURNS)])
-
-
-def rotate(images: Tensor, turns: Tensor) -> Tensor:
-    """Each of (N, C, side, side) images, turned anticlockwise by its own number of quarter turns."""
-    count, channels, side, _ = images.shape
-    sources = _rotations(side, images.device).index_select(0, turns)[..., None].expand(-1, -1, channels)
-    pixels = images.permute(0, 2, 3, 1).reshape(count, side**2, channels)
-    return pixels.gather(1, sources).view(count, side, side, channels).permute(0, 3, 1, 2)
-
-
-def released_mixture(real: Tensor, fake: Tensor, picks: Tensor) -> tuple[Tensor, Tensor]:
-    """The batch that the release's MS classifier sees, and its classes: rotated reals among upright fakes."""
-    classes, sources = picks // len(real), picks % len(real)
-    images = torch.where((classes == TURNS).view(-1, 1, 1, 1), fake[sources], real[sources])
-    return rotate(images, classes % TURNS), classes

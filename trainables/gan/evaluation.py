@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import chain, islice, tee
 
 import numpy as np
 import torch
@@ -12,6 +13,7 @@ from trainables.data.batches import Order, to_float
 from trainables.data.images import Images, load_images, load_labelled
 from trainables.gan.config import GanConfig
 from trainables.gan.networks import Discriminator
+from trainables.metrics.copies import EXAMINED, finder_for
 from trainables.metrics.features import Features, load_features
 from trainables.metrics.probe import probe_accuracy
 from trainables.metrics.reference import Reference, check_pixels_fit, load_reference, protocol, score
@@ -60,7 +62,15 @@ class Evaluation:
         _ = self.images, self.config.probe and self.labelled, self.reference
 
     def score(self, fakes: Iterable[NDArray[np.uint8]]) -> dict[str, float]:
-        return score(self.reference, self.features, fakes)
+        scored, examined = tee(fakes)
+        first = np.stack(list(islice(chain.from_iterable(examined), EXAMINED)))
+        del examined  # or it would keep every later batch
+        memorised = finder_for(self.images).match(first).memorised
+        return score(self.reference, self.features, scored) | {"memorised": memorised}
+
+    def nearest(self, fakes: NDArray[np.uint8]) -> NDArray[np.uint8]:
+        """The training image that is most like each of the fakes."""
+        return self.images.pixels[finder_for(self.images).match(fakes).nearest]
 
     def probe(self, discriminator: Discriminator) -> float:
         """Figure 7c: logistic regression on the discriminator's last convolution."""

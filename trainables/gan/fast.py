@@ -8,7 +8,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from trainables.gan import winograd
 from trainables.gan.layers import Conv, Resampling, convolve, flatten
 
 Network = TypeVar("Network", bound=nn.Module)
@@ -54,8 +53,6 @@ class FastConv(nn.Module):
 
         x = x.to(self.dtype).contiguous(memory_format=torch.channels_last)
         bias = None if bias is None else bias.to(self.dtype)
-        if winograd.pays(x, kernel, resampling):
-            return winograd.convolve(x, kernel, bias, resampling)
         if resampling in ("up", "down") and kernel.shape[-1] == 3:
             kernel, resampling = _folded(kernel, resampling)
         kernel = kernel.to(self.dtype, memory_format=torch.channels_last)

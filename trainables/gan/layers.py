@@ -94,9 +94,24 @@ def flatten(maps: Tensor) -> Tensor:
     return maps.permute(0, 2, 3, 1).flatten(1)
 
 
+def gather_pixels(images: Tensor, sources: Tensor, side: int) -> Tensor:
+    """(N, C, side, side) images whose pixels come from the (N, side²) places in `images`, counted row by row."""
+    count, channels = images.shape[:2]
+    pixels = images.permute(0, 2, 3, 1).reshape(count, -1, channels)
+    gathered = pixels.gather(1, sources[..., None].expand(-1, -1, channels))
+    return gathered.view(count, side, side, channels).permute(0, 3, 1, 2)
+
+
 class Flatten(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         return flatten(x)
+
+
+class Centre(nn.Module):
+    """From [0, 1] to [−1, 1]."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x * 2 - 1
 
 
 class Residual(nn.Module):

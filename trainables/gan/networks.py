@@ -6,37 +6,71 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from trainables.gan.config import GanConfig
-from trainables.gan.layers import Conv, Dense, Flatten, Resampling, Residual, batch_norm, flatten, weighted_layers
+from trainables.gan.layers import (
+    Centre,
+    Conv,
+    Dense,
+    Flatten,
+    Resampling,
+    Residual,
+    batch_norm,
+    flatten,
+    weighted_layers,
+)
+from trainables.gan.rotation import task_of
 
 LATENT = 128
-TURNS = 4
 
 
-class Verdict(NamedTuple):
-    real: Tensor  # (N,) logits of being real
-    classes: Tensor  # (N, K) or (N, K + 1) logits
+class Logits(NamedTuple):
+    real: Tensor  # (N,) of being real
+    classes: Tensor  # (N, K) or (N, K + 1)
+
+
+class Head(Dense):
+    """A linear head on the last feature map, or on its sum over all pixels."""
+
+    def __init__(self, channels: int, side: int, outputs: int, pooled: bool) -> None:
+        super().__init__(channels if pooled else channels * side**2, outputs)
+        self.pooled = pooled
+
+    def read(self, maps: Tensor) -> Tensor:
+        return maps.sum(dim=(2, 3), dtype=self.weight.dtype) if self.pooled else flatten(maps).to(self.weight.dtype)
 
 
 class Discriminator(nn.Module):
-    def __init__(self, body: list[nn.Module], inputs: int, classes: int, pooled: bool = False) -> None:
+    def __init__(self, body: list[nn.Module], real: Head, classes: Head) -> None:
         super().__init__()
         self.body = nn.Sequential(*body)
-        self.real = Dense(inputs, 1)
-        self.classes = Dense(inputs, classes)
-        self.pooled = pooled
+        self.real = real
+        self.classes = classes
         self.has_batch_norm = any(isinstance(layer, nn.BatchNorm2d) for layer in body)
+
+    def suit_zero_centred_penalties(self) -> None:
+        """As in R3GAN: no batch norm, leaky ReLUs, and residual branches that start at zero."""
+        self.has_batch_norm = False
+        for parent in list(self.body.modules()):
+            for name, layer in parent.named_children():
+                if isinstance(layer, nn.BatchNorm2d):
+                    setattr(parent, name, nn.Identity())
+                elif isinstance(layer, nn.ReLU):
+                    setattr(parent, name, _activation(0.2, layer.inplace))
+                elif isinstance(layer, Residual):
+                    nn.init.zeros_(list(weighted_layers(layer.main))[-1].weight)
 
     def features(self, images: Tensor) -> Tensor:
         """f(x): the last feature map, flattened."""
         return flatten(self.body(images)).to(self.real.weight.dtype)
 
-    def forward(self, images: Tensor) -> Verdict:
+    def forward(self, images: Tensor) -> Logits:
         maps = self.body(images)
-        summary = maps.sum(dim=(2, 3), dtype=self.real.weight.dtype) if self.pooled else flatten(maps)
-        return Verdict(self.real(summary).squeeze(1), self.classes(summary))
+        for_real = self.real.read(maps)
+        for_classes = for_real if self.classes.pooled == self.real.pooled else self.classes.read(maps)
+        return Logits(self.real(for_real).squeeze(1), self.classes(for_classes))
 
 
 class Networks(nn.Module):
@@ -45,7 +79,7 @@ class Networks(nn.Module):
     def __init__(self, config: GanConfig, side: int, channels: int) -> None:
         super().__init__()
         self.side, self.channels = side, channels
-        plan = _Plan(side, channels, config.width, classes=TURNS + (config.task == "ms"))
+        plan = _Plan(side, channels, config.width, task_of(config).classes, config.resnet_form == "release")
         encoder, generator, self.discriminator = _FAMILIES[config.architecture](plan)
         self.generator = nn.Sequential(*generator)
         self.encoder = nn.Sequential(*encoder if config.method == "distgan" else ())
@@ -53,6 +87,8 @@ class Networks(nn.Module):
             rng = np.random.default_rng([config.seed, index + 1])
             for layer in weighted_layers(network):
                 layer.initialise(rng, spectral_norm=config.method == "ssgan" and network is self.discriminator)
+        if config.method == "rpgan":
+            self.discriminator.suit_zero_centred_penalties()
 
 
 @dataclass(frozen=True)
@@ -61,6 +97,10 @@ class _Plan:
     channels: int
     width: float
     classes: int
+    as_released: bool
+
+    def flat_heads(self, channels: int, side: int) -> tuple[Head, Head]:
+        return Head(channels, side, 1, pooled=False), Head(channels, side, self.classes, pooled=False)
 
     def scaled(self, *counts: int) -> list[int]:
         return [max(1, round(count * self.width)) for count in counts]
@@ -109,7 +149,8 @@ def _dcgan(plan: _Plan) -> _Family:
 
     generator = [*_from_noise(last, bottom), batch_norm(last), _activation(), *_normed(counts[::-1], 5, "deconv")]
     generator += [Conv(first, plan.channels, 5, "deconv"), nn.Sigmoid()]
-    return [*down(0.0), *_to_noise(last, bottom)], generator, Discriminator(down(0.2), last * bottom**2, plan.classes)
+    discriminator = Discriminator(down(0.2), *plan.flat_heads(last, bottom))
+    return [*down(0.0), *_to_noise(last, bottom)], generator, discriminator
 
 
 def _cnn(plan: _Plan) -> _Family:
@@ -122,7 +163,7 @@ def _cnn(plan: _Plan) -> _Family:
     body = [Conv(plan.channels, first, 3), _activation(0.1)]
     for inputs, outputs in pairwise(counts):
         body += [Conv(inputs, inputs, 4, "stride"), _activation(0.1), Conv(inputs, outputs, 3), _activation(0.1)]
-    return encoder, generator, Discriminator(body, last * bottom**2, plan.classes)
+    return encoder, generator, Discriminator(body, *plan.flat_heads(last, bottom))
 
 
 def _resnet(plan: _Plan) -> _Family:
@@ -138,9 +179,17 @@ def _resnet(plan: _Plan) -> _Family:
     encoder += [batch_norm(last), _activation(0.2), *_to_noise(last, bottom)]
     generator = [*_from_noise(last, bottom), *(_generator_block(*pair) for pair in pairwise(counts[::-1]))]
     generator += [batch_norm(first), _activation(), Conv(first, plan.channels, 3), nn.Sigmoid()]
-    body = [_first_block(plan.channels, halving[0]), *(_block(*pair, "down") for pair in pairwise(halving))]
+    if plan.as_released:
+        body = [
+            _released_first_block(plan.channels, halving[0]),
+            *(_released_block(*pair) for pair in pairwise(halving)),
+        ]
+    else:
+        body = [_first_block(plan.channels, halving[0]), *(_block(*pair, "down") for pair in pairwise(halving))]
     body += [*(_block(*pair, "same") for pair in pairwise([halving[-1], *keeping])), _activation()]
-    return encoder, generator, Discriminator(body, keeping[-1], plan.classes, pooled=True)
+    side = plan.side >> len(halving)
+    real, classes = Head(keeping[-1], side, 1, pooled=True), Head(keeping[-1], side, plan.classes, not plan.as_released)
+    return encoder, generator, Discriminator(body, real, classes)
 
 
 def _generator_block(inputs: int, outputs: int) -> nn.Module:
@@ -165,4 +214,35 @@ def _block(inputs: int, outputs: int, resampling: Resampling) -> nn.Module:
     return Residual(main, [] if unchanged else [Conv(inputs, outputs, 1, resampling)])
 
 
-_FAMILIES: dict[str, Callable[[_Plan], _Family]] = {"dcgan": _dcgan, "cnn": _cnn, "resnet": _resnet}
+def _released_first_block(inputs: int, outputs: int) -> nn.Module:
+    main = [Conv(inputs, outputs, 3), _activation(), Conv(outputs, outputs, 3), Conv(outputs, outputs, 1, "stride")]
+    return Residual(main, [Conv(inputs, inputs, 1, "stride"), Conv(inputs, outputs, 1)])
+
+
+def _released_block(inputs: int, outputs: int) -> nn.Module:
+    """The authors' code halves the side with a further 1×1 convolution of stride 2."""
+    main = [_activation(inplace=False), Conv(inputs, outputs, 3), _activation(), Conv(outputs, outputs, 3)]
+    shortcut: list[nn.Module] = [Conv(inputs, outputs, 1), Conv(outputs, outputs, 1, "stride")]
+    return Residual([*main, Conv(outputs, outputs, 1, "stride")], shortcut)
+
+
+def _light(plan: _Plan) -> _Family:
+    """Only 4×4 convolutions of stride 2, so none works at the full size. D has twice G's channels, and no norm."""
+    stages = max(2, (plan.side // 4).bit_length() - 1)
+    bottom = plan.side >> stages
+    d_counts = plan.scaled(*(max(64, 512 >> stage) for stage in reversed(range(stages))))
+    g_counts = plan.scaled(*(max(64, 256 >> stage) for stage in range(stages)))
+
+    def down() -> list[nn.Module]:
+        pairs = pairwise([plan.channels, *d_counts])
+        return [Centre(), *(layer for pair in pairs for layer in (Conv(*pair, 4, "stride"), _activation(0.2)))]
+
+    generator = [*_from_noise(g_counts[0], bottom), batch_norm(g_counts[0]), _activation(0.2)]
+    generator += [*_normed(g_counts, 4, "deconv", 0.2), Conv(g_counts[-1], plan.channels, 4, "deconv"), nn.Sigmoid()]
+    discriminator = Discriminator(down(), *plan.flat_heads(d_counts[-1], bottom))
+    for network in (nn.Sequential(*generator), discriminator):
+        network.to(memory_format=torch.channels_last)  # as the convolutions read them
+    return [*down(), *_to_noise(d_counts[-1], bottom)], generator, discriminator
+
+
+_FAMILIES: dict[str, Callable[[_Plan], _Family]] = {"dcgan": _dcgan, "cnn": _cnn, "resnet": _resnet, "light": _light}

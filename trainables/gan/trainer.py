@@ -13,17 +13,21 @@ from torch import Tensor, nn
 from trainables.checkpoint import load_checkpoint, save_checkpoint
 from trainables.data.batches import Order, to_float, to_pixels
 from trainables.gan.config import GanConfig
-from trainables.gan.draws import Stream, draw_noise, generator_for, released_mixture, rotate
+from trainables.gan.draws import Stream, draw_noise, generator_for
+from trainables.gan.ema import Average
 from trainables.gan.evaluation import Evaluation
 from trainables.gan.export import with_fixed_statistics
 from trainables.gan.fast import accelerate
 from trainables.gan.loop import Loop
-from trainables.gan.networks import TURNS, Networks
+from trainables.gan.networks import Networks
+from trainables.gan.pretrained import load_pretrained
+from trainables.gan.rotation import TURNS, released_mixture, rotate
 from trainables.metrics.features import full_precision
 from trainables.pictures import grid
 from trainables.protocol import Diverged
 
 PICTURED = 64
+PAIRED = 32
 CALIBRATION_IMAGES = 2048
 
 
@@ -40,13 +44,25 @@ class GanTrainer:
 
     @cached_property
     def networks(self) -> Networks:
-        return Networks(self.config, *self.evaluation.images.pixels.shape[2:]).to(self.device)
+        networks = Networks(self.config, *self.evaluation.images.pixels.shape[2:])
+        if self.config.pretrained:
+            load_pretrained(networks, self.config.pretrained)
+        return networks.to(self.device)
+
+    @cached_property
+    def average(self) -> Average | None:
+        return self._new_average()
+
+    @property
+    def generator(self) -> nn.Module:
+        """The one that is scored, sampled and exported."""
+        return self.average.generator if self.average else self.networks.generator
 
     @property
     def loop(self) -> Loop:
         if self._loop is None:
             pixels = torch.from_numpy(self.evaluation.images.pixels).to(self.device)
-            self._loop = Loop(self.config, self.networks, pixels)
+            self._loop = Loop(self.config.without_auto(self.device), self.networks, self.average, pixels)
             self._loop.restore(self._moments)
             self._moments = {}
         return self._loop
@@ -57,30 +73,35 @@ class GanTrainer:
         return losses
 
     def evaluate(self) -> dict[str, float]:
-        return self._measure(Stream.EVALUATION, self.config.seed)
+        return self._measure(self.generator, Stream.EVALUATION, self.config.seed)
+
+    def evaluate_raw(self) -> dict[str, float] | None:
+        return self._measure(self.networks.generator, Stream.EVALUATION, self.config.seed) if self.average else None
 
     def rescore(self, seed: int) -> dict[str, float]:
-        return self._measure(Stream.RESCORING, seed)
+        return self._measure(self.generator, Stream.RESCORING, seed)
 
     def sample(self, count: int, seed: int) -> Iterator[NDArray[np.uint8]]:
-        return self._generate(count, Stream.SAMPLING, seed)
+        return self._generate(self.generator, count, Stream.SAMPLING, seed)
 
     def pictures(self) -> dict[str, NDArray[np.uint8]]:
-        """The four panels of Figures 5 and 6."""
+        """The four panels of Figures 5 and 6, and pairs of a sample and its nearest training image."""
         pixels = self.evaluation.images.pixels
-        samples = np.concatenate(list(self._generate(PICTURED, Stream.EVALUATION, self.config.seed)))
+        samples = np.concatenate(list(self._generate(self.generator, PICTURED, Stream.EVALUATION, self.config.seed)))
         reals = pixels[Order(len(pixels), 0).take(0, PICTURED)]
         real, fake = to_float(torch.from_numpy(reals)), to_float(torch.from_numpy(samples))
         picks = torch.from_numpy(Order((TURNS + 1) * PICTURED, 0).take(0, PICTURED))
         rotated = to_pixels(rotate(real, torch.arange(PICTURED) % TURNS)).numpy()
-        mixed = to_pixels(released_mixture(real, fake, picks)[0]).numpy()
-        return {"samples": grid(samples), "real": grid(reals), "rotated": grid(rotated), "mixed": grid(mixed)}
+        mixed = to_pixels(released_mixture(real, fake, picks)).numpy()
+        pairs = np.stack([samples[:PAIRED], self.evaluation.nearest(samples[:PAIRED])], axis=1)
+        panels = {"samples": samples, "real": reals, "rotated": rotated, "mixed": mixed}
+        return {name: grid(images) for name, images in (panels | {"nearest": np.concatenate(pairs)}).items()}
 
     def export(self) -> tuple[nn.Module, Tensor]:
         """The generator, from (N, 128) noise uniform in [−1, 1] to (N, C, H, W) images in [0, 1]."""
         size = self.config.batch_size
         noise = torch.from_numpy(draw_noise(generator_for(Stream.EXPORT, 0), -(-CALIBRATION_IMAGES // size), size))
-        return with_fixed_statistics(self.networks.generator, noise), noise[0, :2].clone()
+        return with_fixed_statistics(self.generator, noise), noise[0, :2].clone()
 
     def save(self, directory: Path) -> None:
         state = {
@@ -90,6 +111,8 @@ class GanTrainer:
             "networks": self.networks.state_dict(),
             "adam": self._loop.moments() if self._loop else self._moments,
         }
+        if self.average:
+            state["average"] = self.average.generator.state_dict()
         save_checkpoint(directory, state)
 
     def load(self, directory: Path) -> None:
@@ -97,10 +120,16 @@ class GanTrainer:
         networks = Networks(self.config, state["side"], state["channels"])
         networks.load_state_dict(state["networks"])
         self.networks = networks.to(self.device)
+        self.average = self._new_average()
+        if self.average and "average" in state:
+            self.average.generator.load_state_dict(state["average"])
         self.step, self._loop, self._moments = state["step"], None, state["adam"]
 
-    def _measure(self, stream: Stream, seed: int) -> dict[str, float]:
-        metrics = self.evaluation.score(self._generate(self.config.fake_samples, stream, seed))
+    def _new_average(self) -> Average | None:
+        return Average(self.networks.generator, self.config.ema) if self.config.ema else None
+
+    def _measure(self, generator: nn.Module, stream: Stream, seed: int) -> dict[str, float]:
+        metrics = self.evaluation.score(self._generate(generator, self.config.fake_samples, stream, seed))
         if self.config.probe:
             metrics["probe_accuracy"] = self.evaluation.probe(
                 accelerate(self.networks.discriminator, self.config.batch_size)
@@ -108,10 +137,10 @@ class GanTrainer:
         return metrics
 
     @torch.no_grad()
-    def _generate(self, count: int, stream: Stream, seed: int) -> Iterator[NDArray[np.uint8]]:
+    def _generate(self, generator: nn.Module, count: int, stream: Stream, seed: int) -> Iterator[NDArray[np.uint8]]:
         """In fp32, and always in whole batches: an image depends on its batch's statistics."""
         rng, size = generator_for(stream, seed), self.config.batch_size
-        generator = accelerate(self.networks.generator, size)
+        generator = accelerate(generator, size)
         for start in range(0, count, size):
             with full_precision():
                 images = generator(torch.from_numpy(draw_noise(rng, size)).to(self.device))

@@ -232,6 +232,11 @@ class GanMaeConfig(TrainerConfig):
         load_splits.cache_clear()  # the folder may have changed
         load_splits(self.data, self.validation_samples)
 
+    def auto_values(self, device: str) -> dict[str, Any]:
+        from trainables.precision import best_precision
+
+        return {"precision": best_precision(device)}
+
     def build(self, device: str) -> Training:
         from trainables.gan_mae.finetuning import FineTuning
         from trainables.gan_mae.pretraining import PreTraining

@@ -1,11 +1,14 @@
 """The distance between two folders of images, streamed from their files."""
 
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from trainables.data import files
+from trainables.metrics.copies import EXAMINED, CopyFinder, shrink
 from trainables.metrics.features import Features
 from trainables.metrics.precision_recall import radii
 from trainables.metrics.reference import Reference, check_pixels_fit, protocol, score, summarise
@@ -15,7 +18,7 @@ LARGEST_SIDE = 1024
 
 
 def shuffled_images(folder: Path) -> list[Path]:
-    """Shuffled, since precision and recall use the first images and folders are often sorted by class."""
+    """Shuffled, since some metrics use only the first images and folders are often sorted by class."""
     names = files.list_images(folder)
     if len(names) < 2:
         raise SettingError("data", f"{folder} holds one image, and a distance needs at least two")
@@ -35,7 +38,16 @@ def compare(real: list[Path], fake: list[Path], features: Features, side: int | 
     if features.network is None:
         channels = files.count_channels([*real, *fake])
         check_pixels_fit(max(len(real), len(fake)), side * side * channels)
-    gaussian, points = summarise(features.stream(files.decode_all(real, side, channels)))
+    small_reals: list[NDArray[np.uint8]] = []
+
+    def reals() -> Iterator[NDArray[np.uint8]]:
+        for batch in files.decode_all(real, side, channels):
+            small_reals.append(shrink(batch))
+            yield batch
+
+    gaussian, points = summarise(features.stream(reals()))
     reference = Reference(gaussian, points, radii(points.to(features.device)))
     scores = score(reference, features, files.decode_all(fake, side, channels))
+    small_fakes = [shrink(batch) for batch in files.decode_all(fake[:EXAMINED], side, channels)]
+    scores["memorised"] = CopyFinder(np.concatenate(small_reals)).match(np.concatenate(small_fakes)).memorised
     return scores, protocol(f"images at {side} px", features, len(real), len(fake))

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -15,11 +15,12 @@ from trainables.cache import cached
 from trainables.data.images import Images
 from trainables.metrics.features import Features
 from trainables.metrics.fid import Gaussian, fit_gaussian, frechet_distance
+from trainables.metrics.kid import kernel_distance, similarity_within
 from trainables.metrics.precision_recall import precision_recall, radii
 from trainables.protocol import SettingError
 
 FORMAT = 1
-MANIFOLD_POINTS = 5000  # precision and recall take time in the square of this
+MANIFOLD_POINTS = 5000  # precision, recall and KID take time in the square of this
 _LARGEST_FACTOR = 2**27  # numbers in one covariance factor: 1 GB
 
 
@@ -28,6 +29,10 @@ class Reference:
     gaussian: Gaussian
     points: Tensor
     radii: Tensor
+
+    @cached_property
+    def similarity(self) -> float:
+        return similarity_within(self.points)
 
 
 def load_reference(images: Images, count: int, features: Features) -> Reference:
@@ -52,7 +57,7 @@ def _read(entry: Path) -> Reference:
 
 
 def summarise(batches: Iterable[NDArray[np.float32]]) -> tuple[Gaussian, Tensor]:
-    """The Gaussian of all features, and the first of them for precision and recall."""
+    """The Gaussian of all features, and the first of them for precision, recall and KID."""
     first: list[NDArray[np.float32]] = []
 
     def passing() -> Iterator[NDArray[np.float32]]:
@@ -69,12 +74,14 @@ def summarise(batches: Iterable[NDArray[np.float32]]) -> tuple[Gaussian, Tensor]
 
 
 def score(reference: Reference, features: Features, fakes: Iterable[NDArray[np.uint8]]) -> dict[str, float]:
-    """The distance, precision, recall, and `diversity`: the fakes' total variance as a share of the reals'."""
+    """The distance, KID, precision, recall, and `diversity`: the fakes' total variance as a share of the reals'."""
     gaussian, points = summarise(features.stream(fakes))
-    precision, recall = precision_recall(*(x.to(features.device) for x in (reference.points, reference.radii, points)))
+    real, real_radii, fake = (tensor.to(features.device) for tensor in (reference.points, reference.radii, points))
+    precision, recall = precision_recall(real, real_radii, fake)
     real_variance = reference.gaussian.variance
     return {
         features.metric: frechet_distance(reference.gaussian, gaussian),
+        "kid": kernel_distance(real, reference.similarity, fake),
         "precision": precision,
         "recall": recall,
         "diversity": gaussian.variance / real_variance if real_variance else 1.0,

@@ -1,12 +1,14 @@
 """Which changes to a spec a search can continue with."""
 
+from dataclasses import replace
 from typing import Any
 
 from pydantic import ValidationError
 
 from trainables import Objective
 from tuner.errors import BadInput
-from tuner.record.model import Snapshot
+from tuner.record.model import Snapshot, Trial
+from tuner.spec.model import Params
 from tuner.spec.plan import Plan
 
 _WAY_OUT = (
@@ -18,22 +20,44 @@ def _changed(key: str, old: Any, new: Any) -> str:
     return f"{key}: was {old!r} and is now {new!r}, {_WAY_OUT}"
 
 
+def own_values(trial: Trial) -> Params:
+    """What sets a search trial apart. The baseline's `params` only repeat `config` and the defaults."""
+    return trial.params if trial.number else {}
+
+
+def recorded_settings(earlier: Snapshot, trial: Trial) -> Params:
+    """A trial's settings, with what `auto` has come to stand for."""
+    auto = earlier.header.auto
+    return {key: auto.get(key, value) if value == "auto" else value for key, value in trial.settings.items()}
+
+
+def gained_settings(earlier: Snapshot, plan: Plan) -> dict[str, Params]:
+    """For each trial that lacks some of the trainer's settings, their defaults. It ran before they existed."""
+    gained = {}
+    known = plan.settings({}).keys()
+    for trial in earlier.everything:
+        if trial.settings and (new := known - trial.settings.keys()):
+            config = {key: value for key, value in plan.spec.config.items() if key not in new}
+            defaults = replace(plan, spec=plan.spec.model_copy(update={"config": config})).settings(trial.params)
+            gained[trial.key] = {key: defaults[key] for key in sorted(new) if key in defaults}
+    return {key: settings for key, settings in gained.items() if settings}
+
+
 def _setting_changes(earlier: Snapshot, plan: Plan) -> dict[str, str]:
-    """Each trial must still resolve to the settings that it ran with. The baseline does so from `config` alone."""
+    """Each trial must still resolve to the settings that it ran with, as far as they have an effect."""
     changes: dict[str, str] = {}
-    for trial in earlier.trials:
-        if not trial.settings:
-            continue
-        try:
-            now = plan.settings(trial.params if trial.number else {})
-        except (ValidationError, KeyError):
-            return {"trainer": f"trainer: no longer accepts the settings of {trial.label}, {_WAY_OUT}"}
-        for key, value in now.items():
-            # A setting that the trainer has gained since counts as unchanged while it keeps its default.
-            if trial.settings.get(key) != value and (key in trial.settings or key in plan.spec.config):
-                changes.setdefault(key, _changed(f"config.{key}", trial.settings.get(key), value))
-        if changes:
-            break
+    try:
+        gained = gained_settings(earlier, plan)
+        for trial in (trial for trial in earlier.trials if trial.settings):
+            then = recorded_settings(earlier, trial) | gained.get(trial.key, {})
+            inactive = plan.inactive(own_values(trial))
+            for key, value in plan.settings(own_values(trial)).items():
+                if then.get(key) != value and key not in inactive:
+                    changes[key] = _changed(f"config.{key}", then.get(key), value)
+            if changes:
+                break
+    except (ValidationError, KeyError):
+        return {"trainer": f"trainer: no longer accepts the settings of the recorded trials, {_WAY_OUT}"}
     named = {key: change for key, change in changes.items() if key in plan.spec.config}
     return named or changes
 

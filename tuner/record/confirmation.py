@@ -50,8 +50,9 @@ def finalists(snapshot: Snapshot) -> list[Trial]:
     if not snapshot.spec.confirm or not snapshot.trials:
         return []
     chosen: dict[str, Trial] = {}
-    for trial in [snapshot.trials[0], *(trial for trial in snapshot.ranking() if trial.ending)]:
-        chosen.setdefault(identity(trial.settings | {"seed": None}), trial)
+    finished = [trial for trial in snapshot.ranking() if trial.ending and snapshot.is_eligible(trial)]
+    for trial in [snapshot.trials[0], *finished]:
+        chosen.setdefault(identity(trial.settings | dict.fromkeys(["seed", *trial.inactive])), trial)
         if len(chosen) > snapshot.spec.confirm.finalists:
             break
     return list(chosen.values())[1:]
@@ -67,7 +68,7 @@ def runs_of(snapshot: Snapshot, trial: Trial) -> dict[int, Trial | None]:
 
 def measurements(snapshot: Snapshot, run: Trial) -> dict[str, Params]:
     """The scores that a finished run needs, by key: under the search's own protocol, then under `confirm.also`."""
-    if not run.has_result or not snapshot.spec.confirm:
+    if not snapshot.is_eligible(run) or not snapshot.spec.confirm:
         return {}
     checkpoint = snapshot.peak(run).checkpoint
     return {f"{checkpoint} {identity(changes)}": changes for changes in ({}, snapshot.spec.confirm.also)}
@@ -88,13 +89,14 @@ def _candidate(snapshot: Snapshot, trial: Trial) -> Candidate | None:
         scores = [snapshot.scores[key] for key in measurements(snapshot, run)] + [Score(), Score()]
         own.append(scores[0])
         also.append(scores[1])
+        peak = snapshot.peak(run) if run.has_result else None
         seeds.append(
             SeedResult(
                 run=run.number,
                 seed=seed,
                 state=run.state,
-                reason=run.reason or scores[0].error or scores[1].error,
-                step=snapshot.peak(run).step if run.has_result else None,
+                reason=(peak and peak.disqualification) or run.reason or scores[0].error or scores[1].error,
+                step=peak.step if peak else None,
                 value=scores[0].value,
                 also=scores[1].value,
             )

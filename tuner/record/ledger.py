@@ -40,10 +40,18 @@ class Ledger(ABC):
         self._store_header(after, afresh=earlier is None)
         self.snapshot = after
 
-    def add(self, params: Params, settings: Params, repeats: int | None = None) -> Trial:
+    def add(
+        self, params: Params, settings: Params, inactive: tuple[str, ...] = (), repeats: int | None = None
+    ) -> Trial:
         number = len(self.snapshot.trials if repeats is None else self.snapshot.runs)
         trial = Trial(
-            number=number, uid=uuid4().hex, params=params, settings=settings, time=time.time(), repeats=repeats
+            number=number,
+            uid=uuid4().hex,
+            params=params,
+            settings=settings,
+            time=time.time(),
+            repeats=repeats,
+            inactive=inactive,
         )
         return self._put(trial, None)
 
@@ -63,6 +71,13 @@ class Ledger(ABC):
         score = score.model_copy(update={"error": score.error and redact(score.error)[:_MAX_REASON]})
         self._note(f"score/{key}", score.model_dump(), scores=self.snapshot.scores | {key: score})
 
+    def add_settings(self, gained: dict[str, Params]) -> None:
+        """Give each trial, by key, the settings that its trainer has gained since it ran."""
+        for key, settings in gained.items():
+            trial = next(trial for trial in self.snapshot.everything if trial.key == key)
+            whole = trial.settings | settings
+            self._note(f"settings/{key}", whole, **self._with(trial.model_copy(update={"settings": whole})))
+
     def clock(self, hours: float) -> None:
         self._note("hours", hours, hours=hours)
 
@@ -71,10 +86,14 @@ class Ledger(ABC):
         self._store_note(after, key, value)
         self.snapshot = after
 
-    def _put(self, trial: Trial, change: Evaluation | Ending | None) -> Trial:
+    def _with(self, trial: Trial) -> dict[str, tuple[Trial, ...]]:
+        """The trial's group, with the trial in its place."""
         name = "trials" if trial.group == "trial" else "runs"
         group = getattr(self.snapshot, name)
-        after = self.snapshot.model_copy(update={name: (*group[: trial.number], trial, *group[trial.number + 1 :])})
+        return {name: (*group[: trial.number], trial, *group[trial.number + 1 :])}
+
+    def _put(self, trial: Trial, change: Evaluation | Ending | None) -> Trial:
+        after = self.snapshot.model_copy(update=self._with(trial))
         self._store_trial(after, trial, change)
         self.snapshot = after
         return trial

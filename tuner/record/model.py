@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict
 
 from trainables import Objective
 from tuner.spec.model import Params, Spec
+from tuner.spec.plan import Origin
 
 FORMAT = 1
 
@@ -26,6 +27,8 @@ class Evaluation(Frozen):
     pictures: dict[str, str]  # a picture's name, and its file in the store
     time: float
     seconds: float  # spent in `train` and `evaluate`
+    disqualification: str | None = None  # why its checkpoint must not win while there is another
+    start_digests: dict[str, str] = {}  # of the files that the run started from; in its first evaluation
 
 
 class Ending(Frozen):
@@ -44,6 +47,7 @@ class Trial(Frozen):
     settings: Params
     time: float
     repeats: int | None = None
+    inactive: tuple[str, ...] = ()  # the settings that have no effect
     evaluations: tuple[Evaluation, ...] = ()
     ending: Ending | None = None
 
@@ -62,8 +66,11 @@ class Trial(Frozen):
         return f"trial {self.number}" if self.number else "trial 0 (baseline)"
 
     def setting(self, key: str) -> Any:
-        """The value that it trained with, whether or not that key was searched."""
+        """The value that it was given, whether or not that key was searched."""
         return self.params.get(key, self.settings.get(key))
+
+    def shown(self, key: str) -> Any:
+        return "–" if key in self.inactive else self.setting(key)
 
     @property
     def state(self) -> State:
@@ -90,6 +97,7 @@ class Score(Frozen):
     metrics: dict[str, float] = {}
     fresh_noise: bool = False
     can_export: bool = False
+    raw_value: float | None = None  # the objective without the weight average
     error: str | None = None
 
 
@@ -100,6 +108,8 @@ class Header(Frozen):
     objective: Objective
     checkpoints: str | None  # None: in the output folder
     versions: dict[str, str]
+    origin: Origin | None = None
+    auto: Params = {}  # what `auto` stands for
 
 
 class Snapshot(Frozen):
@@ -121,6 +131,11 @@ class Snapshot(Frozen):
     def everything(self) -> tuple[Trial, ...]:
         return self.trials + self.runs
 
+    @property
+    def start_digests(self) -> dict[str, str]:
+        firsts = (trial.evaluations[0] for trial in self.everything if trial.evaluations)
+        return {path: digest for first in firsts for path, digest in first.start_digests.items()}
+
     def latest(self, trial: Trial) -> Trial:
         return (self.trials if trial.group == "trial" else self.runs)[trial.number]
 
@@ -128,8 +143,16 @@ class Snapshot(Frozen):
         """The value such that lower is better."""
         return value if self.objective.mode == "min" else -value
 
+    def standing(self, evaluation: Evaluation) -> tuple[bool, float]:
+        """Sorts the best first, and the disqualified after all others."""
+        return evaluation.disqualification is not None, self.cost(evaluation.value)
+
     def best_of(self, evaluations: Iterable[Evaluation]) -> Evaluation:
-        return min(evaluations, key=lambda evaluation: self.cost(evaluation.value))
+        return min(evaluations, key=self.standing)
+
+    def is_eligible(self, trial: Trial) -> bool:
+        """Whether it has a result that is not disqualified."""
+        return trial.has_result and not self.peak(trial).disqualification
 
     def peak(self, trial: Trial) -> Evaluation:
         """A GAN often gets worse late, so a trial counts by its best evaluation."""
@@ -137,4 +160,4 @@ class Snapshot(Frozen):
 
     def ranking(self) -> list[Trial]:
         """The search trials that have a result, best first."""
-        return sorted((t for t in self.trials if t.has_result), key=lambda trial: self.cost(self.peak(trial).value))
+        return sorted((t for t in self.trials if t.has_result), key=lambda trial: self.standing(self.peak(trial)))

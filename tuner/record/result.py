@@ -19,6 +19,14 @@ class Best(Frozen):
     test: dict[str, float] | None
 
 
+class BestCheckpoint(Frozen):
+    """The evaluation that `best/` comes from."""
+
+    metrics: dict[str, float]
+    raw_value: float | None  # the objective without the weight average, on the same noise
+    disqualification: str | None
+
+
 class TrialResult(Frozen):
     number: int
     params: Params
@@ -33,6 +41,7 @@ class Result(Frozen):
     name: str
     objective: Objective
     best: Best | None
+    best_checkpoint: BestCheckpoint | None = None
     trials: list[TrialResult]
     confirmation: Confirmation | None
 
@@ -75,12 +84,22 @@ def _best(snapshot: Snapshot, won: Winner) -> Best:
     )
 
 
+def _best_checkpoint(snapshot: Snapshot, won: Winner) -> BestCheckpoint:
+    test = snapshot.scores.get(won.test_key)
+    return BestCheckpoint(
+        metrics=won.evaluation.metrics,
+        raw_value=test.raw_value if test else None,
+        disqualification=won.evaluation.disqualification,
+    )
+
+
 def summarise(snapshot: Snapshot) -> Result:
     won = winner(snapshot)
     return Result(
         name=snapshot.spec.name,
         objective=snapshot.objective,
         best=_best(snapshot, won) if won else None,
+        best_checkpoint=_best_checkpoint(snapshot, won) if won else None,
         trials=[
             TrialResult(
                 number=trial.number,

@@ -50,12 +50,14 @@ def distribution(dimension: Range | list[Any]) -> BaseDistribution:
     return FloatDistribution(dimension.low, dimension.high, log=dimension.log)
 
 
-def _from_optuna(frozen: FrozenTrial) -> Trial:
+def _from_optuna(frozen: FrozenTrial, study_notes: dict[str, Any]) -> Trial:
     notes = frozen.user_attrs
     keys = [f"evaluation/{step}" for step in sorted(frozen.intermediate_values)]
     evaluations = [notes[key] for key in keys if key in notes]  # beside a running driver, the two reads may differ
     ending = notes.get("ending") if frozen.state.is_finished() else None
-    return Trial.model_validate(notes["trial"] | {"evaluations": evaluations, "ending": ending})
+    trial = Trial.model_validate(notes["trial"] | {"evaluations": evaluations, "ending": ending})
+    # Optuna cannot change a finished trial, so settings that were added later lie with the study.
+    return trial.model_copy(update={"settings": study_notes.get(f"settings/{trial.key}", trial.settings)})
 
 
 class Study(Ledger):
@@ -108,8 +110,8 @@ class Study(Ledger):
         return Snapshot.model_validate(
             {
                 "header": notes["search"],
-                "trials": [_from_optuna(trial) for trial in groups["trial"]],
-                "runs": [_from_optuna(trial) for trial in groups["confirmation"]],
+                "trials": [_from_optuna(trial, notes) for trial in groups["trial"]],
+                "runs": [_from_optuna(trial, notes) for trial in groups["confirmation"]],
                 "scores": {key.removeprefix("score/"): v for key, v in notes.items() if key.startswith("score/")},
                 "hours": notes.get("hours", 0),
             }
@@ -149,7 +151,7 @@ class Study(Ledger):
             storage.set_trial_user_attr(trial_id, f"evaluation/{change.step}", change.model_dump())
             storage.set_trial_intermediate_value(trial_id, change.step, change.value)
         else:
-            value = after.peak(trial).value if trial.has_result else after.cost(math.inf)
+            value = after.peak(trial).value if after.is_eligible(trial) else after.cost(math.inf)
             storage.set_trial_user_attr(trial_id, "ending", change.model_dump())
             storage.set_trial_state_values(trial_id, TrialState.COMPLETE, [value])
 

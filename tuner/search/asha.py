@@ -22,8 +22,8 @@ def stop_reason(snapshot: Snapshot, trial: Trial) -> str | None:
     if not asha or step not in rungs(snapshot.spec):
         return None
 
-    def cost(other: Trial) -> float:  # early values are noisy, so take the best so far
-        return min(snapshot.cost(item.value) for item in other.evaluations if item.step <= step)
+    def cost(other: Trial) -> tuple[bool, float]:  # early values are noisy, so take the best so far
+        return min(snapshot.standing(item) for item in other.evaluations if item.step <= step)
 
     costs, own = [cost(other) for other in snapshot.trials if other.step >= step], cost(trial)
     places = len(costs) // asha.reduction_factor

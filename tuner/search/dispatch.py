@@ -10,13 +10,14 @@ from pydantic import ValidationError
 
 from tuner.errors import RunFailed, describe
 from tuner.record import confirmation
+from tuner.record.changes import own_values
 from tuner.record.ledger import Ledger
 from tuner.record.model import Score, Snapshot, State, Trial
 from tuner.record.result import winner
 from tuner.search import asha
 from tuner.search.jobs import Broke, Fault, Job, Outcome, Recipe
 from tuner.spec.model import Params
-from tuner.spec.plan import Plan, identity
+from tuner.spec.plan import Plan
 
 MAX_RETRIES = 3  # of a job whose worker is lost, without an evaluation in between
 GIVE_UP_AFTER = 5
@@ -34,7 +35,7 @@ class Dispatcher:
         self._began, self._hours_before = time.monotonic(), ledger.snapshot.hours
         self._lost: Counter[str] = Counter()
         self._trials: dict[str, Trial] = {}  # this run's, in the order in which they were handed out
-        self._tried = {self._identity(trial.params if trial.number else {}) for trial in self._snapshot.trials}
+        self._tried = {self._identity(own_values(trial)) for trial in self._snapshot.trials}
         self._fixed = [point for key, point in plan.fixed_points.items() if key not in self._tried]
         # What failed in a confirmation gets one more chance each time the command is run.
         self._retry = {run.key for run in self._snapshot.runs if run.state == "failed"}
@@ -113,7 +114,7 @@ class Dispatcher:
             for seed, run in confirmation.runs_of(self._snapshot, trial).items():
                 if run is None or run.key in self._retry:
                     params = trial.params | {"seed": seed}
-                    run = self._ledger.add(params, trial.settings | {"seed": seed}, repeats=trial.number)
+                    run = self._add(params, repeats=trial.number)
                 yield from self._continue(run)
                 runs.append(self._snapshot.latest(run))
         for run in runs:
@@ -150,16 +151,17 @@ class Dispatcher:
             baseline=recipe(self._plan, {}),
             objective=self._snapshot.objective,
             store=self._store,
-            device="cuda" if spec.resources.gpus else "cpu",
+            device=spec.resources.device,
             evaluate_every=spec.evaluate_every,
             step=trial.step,
             checkpoint=checkpoint,
+            start_digests=self._snapshot.start_digests,
         )
 
     def _identity(self, params: Params) -> str | None:
         """None for values that the trainer refuses together."""
         try:
-            return identity(self._plan.settings(params))
+            return self._plan.identity(params)
         except (ValidationError, KeyError):
             return None
 
@@ -178,11 +180,15 @@ class Dispatcher:
     def _new_trial(self) -> Trial:
         params = self._fixed.pop(0) if self._fixed else self._suggest()
         try:
-            settings = self._plan.settings(params)
+            self._tried.add(self._plan.identity(params))
         except ValidationError as error:
             return self._end(self._ledger.add(params, {}), "failed", describe(error))
-        self._tried.add(identity(settings))
-        return self._ledger.add(self._plan.complete(params), settings)
+        return self._add(params)
+
+    def _add(self, params: Params, repeats: int | None = None) -> Trial:
+        plan = self._plan
+        recorded = plan.complete(params) if repeats is None else params
+        return self._ledger.add(recorded, plan.settings(params), plan.inactive(params), repeats)
 
     def _judge(self, trial: Trial, hopeless: str | None) -> bool:
         """End the trial at its latest evaluation, if it should end there."""

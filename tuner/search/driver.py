@@ -4,14 +4,13 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 
-from trainables import Objective
 from tuner import logs
 from tuner.errors import BadInput, RunFailed, Stopped, describe
 from tuner.privacy import restore_home
 from tuner.record.folder import Folder
 from tuner.search import cluster, worker
 from tuner.search.dispatch import Dispatcher, recipe
-from tuner.search.jobs import Recipe
+from tuner.search.jobs import Prepared, Recipe
 from tuner.search.session import Session, require_result
 from tuner.search.signals import Signals
 from tuner.spec.plan import Plan
@@ -23,18 +22,19 @@ _CHECK_SECONDS = 5
 _BUSY_SECONDS = 20
 
 
-def _prepare_in_worker(baseline: Recipe) -> Objective | BadInput:
+def _prepare_in_worker(baseline: Recipe, device: str) -> Prepared | BadInput:
     restore_home()
-    return worker.prepare(baseline)
+    return worker.prepare(baseline, device)
 
 
-def _prepare(plan: Plan, terminal: Terminal, tick: Callable[[], None]) -> Objective | BadInput:
+def _prepare(plan: Plan, terminal: Terminal, tick: Callable[[], None]) -> Prepared | BadInput:
     """Runs with a trial's resources, so the driver needs neither the data nor a GPU."""
     import ray
 
     resources = plan.spec.resources
     task = ray.remote(num_cpus=resources.cpus, num_gpus=resources.gpus, max_calls=1)(_prepare_in_worker)
-    future, began = task.options(name=f"{plan.spec.name}: prepare").remote(recipe(plan, {})), time.monotonic()
+    future = task.options(name=f"{plan.spec.name}: prepare").remote(recipe(plan, {}), resources.device)
+    began = time.monotonic()
     while not ray.wait([future], timeout=0.2)[0]:
         tick()
         if time.monotonic() - began > _BUSY_SECONDS:
@@ -51,6 +51,9 @@ def search(plan: Plan, folder: Folder, address: str | None, dashboard: bool) -> 
     logs.adopt()
     with ExitStack() as stack:
         session = Session(plan, "run", folder, stack)
+        plan = session.plan
+        for note in session.notes:
+            terminal.say(note)
         terminal.say(f"{plan.spec.name}: {f'joining Ray at {address}' if address else 'starting Ray'}")
         running = stack.enter_context(ExitStack())
         ray = running.enter_context(cluster.connect(plan, address, dashboard))
@@ -69,6 +72,7 @@ def search(plan: Plan, folder: Folder, address: str | None, dashboard: bool) -> 
             capacity.slots()
 
         ledger, store = session.begin(_prepare(plan, terminal, watch_ray))
+        plan = session.plan
         dispatcher = Dispatcher(plan, ledger, store)
         publisher = Publisher(ledger, folder, store, with_report=True)
         mirror = Mirror(ledger, folder, store, plan, terminal.say)

@@ -33,6 +33,13 @@ class Job:
     evaluate_every: int
     step: int
     checkpoint: str | None
+    start_digests: dict[str, str]  # as earlier trials found them
+
+
+@dataclass(frozen=True)
+class Prepared:
+    objective: Objective
+    auto: dict[str, Any]
 
 
 @dataclass(frozen=True)

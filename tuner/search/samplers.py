@@ -62,8 +62,8 @@ def _draw(space: Space, around: Params, rng: np.random.Generator) -> Params:
 
 
 def _cost(snapshot: Snapshot, trial: Trial) -> float:
-    """A trial without a result counts as the worst, which is what teaches a sampler to avoid its region."""
-    return snapshot.cost(snapshot.peak(trial).value) if trial.has_result else math.inf
+    """A trial without an eligible result counts as the worst, which is what teaches a sampler to avoid its region."""
+    return snapshot.cost(snapshot.peak(trial).value) if snapshot.is_eligible(trial) else math.inf
 
 
 def _values(space: Space, trial: Trial) -> Params:

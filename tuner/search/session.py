@@ -4,21 +4,23 @@ import os
 import platform
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 from uuid import uuid4
 
-from trainables import Objective
 from tuner import logs
 from tuner.errors import BadInput, RunFailed, describe
 from tuner.files import to_json, write_text
-from tuner.record.changes import refuse_changes, refuse_other_objective
+from tuner.record.changes import gained_settings, refuse_changes, refuse_other_objective
 from tuner.record.folder import Command, Folder, storage_uri
+from tuner.record.kept import keep_recorded
 from tuner.record.ledger import Ledger
 from tuner.record.model import Header, Snapshot
 from tuner.record.store import open_store, store_location
 from tuner.redact import redact
 from tuner.search.dispatch import failure
+from tuner.search.jobs import Prepared
 from tuner.spec.fields import absolute
 from tuner.spec.plan import Plan
 
@@ -48,10 +50,14 @@ def _checkpoints(command: Command) -> str | None:
 
 
 class Session:
-    """Making one refuses what can be refused early, and creates nothing. `begin` then makes the output folder."""
+    """Making one refuses what can be refused early, and creates nothing. `begin` then makes the output folder.
+
+    `plan` is the one to run: it holds what the record keeps, which `notes` name, and after `begin` what `auto` means.
+    """
 
     def __init__(self, plan: Plan, command: Command, folder: Folder, stack: ExitStack) -> None:
-        self._plan, self._command, self._folder, self._stack = plan, command, folder, stack
+        self.plan, self._command, self._folder, self._stack = plan, command, folder, stack
+        self.notes: list[str] = []
         self._locked = False
         folder.check_usable(command, plan.spec.name)
         self.checkpoints = _checkpoints(command)
@@ -79,8 +85,10 @@ class Session:
         if stored is None:
             return None
         evaluated = any(trial.evaluations for trial in stored.trials)
+        if evaluated:
+            self.plan, self.notes = keep_recorded(stored, self.plan)
         try:
-            refuse_changes(stored, self._plan)
+            refuse_changes(stored, self.plan if evaluated else replace(self.plan, auto=stored.header.auto))
             if stored.header.checkpoints != self.checkpoints:
                 where = stored.header.checkpoints or "its output folder"
                 raise BadInput(f"TUNER_CHECKPOINTS: this search keeps its checkpoints in {where}")
@@ -95,15 +103,17 @@ class Session:
             return None
         return stored if evaluated or all(trial.state != "failed" for trial in stored.trials) else None
 
-    def begin(self, objective: Objective | BadInput) -> tuple[Ledger, str]:
+    def begin(self, prepared: Prepared | BadInput) -> tuple[Ledger, str]:
         """The open record, and where its store lies."""
-        plan, folder, earlier = self._plan, self._folder, self._earlier
-        if isinstance(objective, BadInput):
-            raise objective.within(plan.source)
+        plan, folder, earlier = self.plan, self._folder, self._earlier
+        if isinstance(prepared, BadInput):
+            raise prepared.within(plan.source)
+        objective = prepared.objective
         if earlier and any(trial.evaluations for trial in earlier.trials):
             refuse_other_objective(earlier, objective, plan.source)
-        elif earlier and earlier.objective != objective:
+        elif earlier and (earlier.objective != objective or earlier.header.auto != prepared.auto):
             earlier = None
+        self.plan = plan = replace(plan, auto=prepared.auto | (earlier.header.auto if earlier else {}))
         if not self._locked:
             self._lock()
             if folder.owner():
@@ -115,10 +125,13 @@ class Session:
             objective=objective,
             checkpoints=self.checkpoints,
             versions=_versions(),
+            origin=plan.origin,
+            auto=dict(plan.auto),
         )
         folder.claim(self._command, plan.spec.name, header.id)
         logs.keep_in(folder.log)
         self._ledger.begin(header, earlier)
+        self._ledger.add_settings(gained_settings(self._ledger.snapshot, plan))
         write_text(folder.spec, to_json(header.spec.to_data()))
         return self._ledger, store_location(header, folder.path)
 

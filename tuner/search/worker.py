@@ -14,6 +14,7 @@ from trainables import (
     CanRescore,
     CanTest,
     Diverged,
+    HasAverage,
     HasPictures,
     Objective,
     SettingError,
@@ -24,7 +25,7 @@ from tuner.errors import BadInput, describe
 from tuner.files import write_fault
 from tuner.record.model import Evaluation, Score
 from tuner.record.store import checkpoint_name, open_store
-from tuner.search.jobs import Broke, Evaluated, Fault, Job, Outcome, Recipe
+from tuner.search.jobs import Broke, Evaluated, Fault, Job, Outcome, Prepared, Recipe
 
 
 class _Outage(Exception):
@@ -35,12 +36,12 @@ class _TrainerFault(Exception):
     """Carries the trainer's own error out of a block in which any other is the store's."""
 
 
-def prepare(recipe: Recipe) -> Objective | BadInput:
+def prepare(recipe: Recipe, device: str) -> Prepared | BadInput:
     """Get the baseline's data ready. The refusal is returned, since Ray would wrap an exception in its own."""
     try:
         config = recipe.config()
         config.prepare()
-        objective = config.objective
+        objective, auto = config.objective, config.auto_values(device)
     except BadInput as error:
         return error
     except SettingError as error:
@@ -49,7 +50,7 @@ def prepare(recipe: Recipe) -> Objective | BadInput:
         return BadInput(f"config: the trainer could not prepare: {describe(error)}")
     if not isinstance(objective, Objective) or objective.mode not in ("min", "max"):
         return BadInput(f'trainer: its objective must be Objective(name, "min" or "max"), not {objective!r}')
-    return objective
+    return Prepared(objective, auto)
 
 
 def _numbers(returned: Any, method: str) -> dict[str, float]:
@@ -65,6 +66,11 @@ def _finite(metrics: dict[str, float], required: list[str]) -> dict[str, float]:
         if not math.isfinite(metrics[name]):
             raise Diverged(f"{name} is {metrics[name]}")
     return {name: value for name, value in metrics.items() if math.isfinite(value)}
+
+
+def _raw_value(trainer: Trainer, objective: str) -> float | None:
+    raw = trainer.evaluate_raw() if isinstance(trainer, HasAverage) else None
+    return None if raw is None else _finite(_numbers(raw, "evaluate_raw"), []).get(objective)
 
 
 def png(pixels: Any) -> bytes:
@@ -91,6 +97,7 @@ class Worker:
     def __init__(self, job: Job) -> None:
         self._job = job
         self._step = job.step
+        self._start_digests: dict[str, str] = {}
         self._started: tuple[TrainerConfig, Trainer] | None = None
 
     def advance(self) -> Outcome:
@@ -115,9 +122,15 @@ class Worker:
                 raise ValueError(f"it would be measured as {config.objective}, but the search as {job.objective}")
         except Exception as error:
             # If the baseline fares no better, the data has changed or gone, and every trial would fail for good.
-            if prepare(job.baseline) != job.objective:
+            baseline = prepare(job.baseline, job.device)
+            if isinstance(baseline, BadInput) or baseline.objective != job.objective:
                 raise _Outage(f"on {socket.gethostname()}, the data is not as it was: {describe(error)}") from error
             raise
+        if not job.checkpoint:
+            self._start_digests = config.start_digests()
+            for path, digest in self._start_digests.items():
+                if job.start_digests.get(path, digest) != digest:
+                    raise _Outage(f"{path} has changed since earlier trials started from it. Restore it.")
         trainer = config.build(job.device)
         if job.checkpoint:
             with _storing(f"read the checkpoint {job.checkpoint}"), self._store.reading(job.checkpoint) as folder:
@@ -156,13 +169,16 @@ class Worker:
             pictures=files,
             time=time.time(),
             seconds=seconds,
+            disqualification=config.disqualification(metrics),
+            start_digests=self._start_digests if self._step == steps else {},
         )
         return Evaluated(evaluation, config.hopeless(metrics))
 
     def _score(self, config: TrainerConfig, trainer: Trainer) -> Score:
         if self._job.action == "test":
             held_out = _finite(_numbers(trainer.test(), "test"), []) if isinstance(trainer, CanTest) else {}
-            return Score(metrics=held_out, can_export=isinstance(trainer, CanExport))
+            raw_value = _raw_value(trainer, self._job.objective.name)
+            return Score(metrics=held_out, can_export=isinstance(trainer, CanExport), raw_value=raw_value)
         objective = config.objective
         returned = trainer.rescore(config.seed) if isinstance(trainer, CanRescore) else trainer.evaluate()
         metrics = _finite(_numbers(returned, "evaluate"), [objective.name])

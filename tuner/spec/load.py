@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -11,20 +10,17 @@ from pydantic.fields import FieldInfo
 
 from tuner.errors import BadInput
 from tuner.spec import overrides as overriding
+from tuner.spec.bundled import bundled, released, with_edits
 from tuner.spec.checks import Checker
 from tuner.spec.document import MAX_BYTES, parse
 from tuner.spec.fields import absolute, all_fields, anchor, flatten
 from tuner.spec.messages import explain, near_miss
 from tuner.spec.model import Spec
-from tuner.spec.plan import Plan
+from tuner.spec.plan import Origin, Plan, Request
 from tuner.spec.trainers import BUILT_IN, find_config, own_code
 
 MAX_EVALUATIONS = 10_000
 _SEARCH_KEYS = ("search", "include", "trials", "sampler", "asha", "confirm", "max_hours")
-
-
-def bundled() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(Path(str(files("search_spaces"))).glob("*.yaml"))}
 
 
 def locate(name: str) -> Path:
@@ -133,8 +129,20 @@ def _spread_seeds(data: dict[str, Any], baseline_only: bool) -> dict[str, Any]:
     return data | {"seed": seeds[0]} | ({} if baseline_only else {"search": search | {"seed": seeds}})
 
 
-def _plan(path: Path, source: str, overrides: Sequence[str], baseline_only: bool) -> Plan:
+def _given_keys(data: dict[str, Any]) -> tuple[str, ...]:
+    nested = [f"{key}.{inner}" for key, value in data.items() if isinstance(value, dict) for inner in value]
+    return tuple(sorted([*map(str, data), *nested]))
+
+
+def _plan(request: Request, began_with: dict[str, Any] | None) -> Plan:
+    path, overrides, baseline_only = locate(request.source), request.overrides, request.baseline_only
     typed, problems = _read(path)
+    origin = Origin()
+    is_bundled = path in bundled().values()
+    if space := path.stem if is_bundled else request.based_on:
+        today = released().get(space, typed)
+        origin = Origin(space=space, released=began_with or today)
+        typed = with_edits(began_with, today, typed) if began_with and began_with != today else typed
     data = _merge(typed, overrides, {}, path.parent)
     trainer = str(data.get("trainer", Spec().trainer)).strip()
     trainer = built_in if (built_in := trainer.casefold().replace("-", "_")) in BUILT_IN else trainer
@@ -144,7 +152,7 @@ def _plan(path: Path, source: str, overrides: Sequence[str], baseline_only: bool
         causes = _validate(_spread_seeds(data, baseline_only), {})[1]
         raise BadInput(*problems, *error.problems, *(f"{key}: {cause}" for key, cause in causes.items())) from None
     fields = all_fields(config_class)
-    base = Path.cwd() if path in bundled().values() else path.parent  # no user's file lies within the package
+    base = Path.cwd() if is_bundled else path.parent  # no user's file lies within the package
     data = {"name": path.stem} | _spread_seeds(_merge(typed, overrides, fields, base), baseline_only)
     if baseline_only:
         data = {key: value for key, value in data.items() if key not in _SEARCH_KEYS} | {"trials": 1, "asha": False}
@@ -155,7 +163,7 @@ def _plan(path: Path, source: str, overrides: Sequence[str], baseline_only: bool
     )
     if not causes.keys() & {"steps", "sampler"}:
         causes = _budget_problems(spec, data) | causes
-    checker = Checker(Plan(source, spec, config_class))
+    checker = Checker(Plan(request, spec, config_class, replace(origin, given=_given_keys(data))))
     plan = checker.run()
     if problems := [*problems, *(f"{key}: {cause}" for key, cause in causes.items()), *checker.problems]:
         raise BadInput(*dict.fromkeys(problems))
@@ -167,7 +175,23 @@ def _plan(path: Path, source: str, overrides: Sequence[str], baseline_only: bool
 
 def load(source: str, overrides: Sequence[str] = (), *, baseline_only: bool = False) -> Plan:
     """`source` is a path or a bundled space's name. `baseline_only` leaves out all that concerns searching."""
+    return load_request(Request(source, tuple(overrides), baseline_only))
+
+
+def load_request(request: Request, began_with: dict[str, Any] | None = None) -> Plan:
+    """`began_with` is an earlier release's form of the bundled space, to use in place of today's."""
     try:
-        return _plan(locate(source), source, overrides, baseline_only)
+        return _plan(request, began_with)
     except BadInput as error:
-        raise error.within(source) from None
+        raise error.within(request.source) from None
+
+
+def bundled_names(request: Request) -> tuple[str, str] | None:
+    """The bundled space that is asked for and the search's name, even if the spec has problems."""
+    try:
+        path = locate(request.source)
+        name = overriding.apply(_read(path)[0], request.overrides).get("name") or path.stem
+    except BadInput:
+        return None
+    space = path.stem if path in bundled().values() else request.based_on
+    return (space, str(name)) if space else None

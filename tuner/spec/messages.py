@@ -86,5 +86,9 @@ def explain(failure: ValidationError, fields: Mapping[str, FieldInfo]) -> dict[s
                 parts = parts if holder.startswith(("dict", "list", "tuple")) else parts[:-1]  # a union's member
             field = fields.get(".".join(parts))
             known = [str(choice) for choice in choices(field.annotation)] if field else []
-        causes[".".join(parts)] = _cause(error, known)
+        key = ".".join(parts)
+        if error["type"] == "literal_error" and key in causes:  # a number or a word, and the number's cause is there
+            causes[key] = f"{causes[key].rstrip('.')}. It may also be {error['ctx']['expected']}."
+        else:
+            causes[key] = _cause(error, known)
     return causes

@@ -66,6 +66,10 @@ class Resources(Settings):
     cpus: float = Field(default=1, ge=0.01, description="CPU cores, and so threads.")
     gpus: float = Field(default=0, ge=0, description="Share of one GPU: 0.5 puts two trials on a card.")
 
+    @property
+    def device(self) -> str:
+        return "cuda" if self.gpus else "cpu"
+
     @field_validator("cpus")
     @classmethod
     def _whole_cores(cls, cpus: float) -> float:

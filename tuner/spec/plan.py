@@ -2,7 +2,8 @@
 
 import itertools
 import json
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -19,10 +20,51 @@ def identity(settings: Params) -> str:
 
 
 @dataclass(frozen=True)
+class Request:
+    """What the user asked for."""
+
+    source: str  # a path, or a bundled space's name
+    overrides: tuple[str, ...] = ()
+    baseline_only: bool = False
+    based_on: str | None = None  # the bundled space that the file is an edited copy of
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Which parts of a spec are the user's, and which a release's."""
+
+    given: tuple[str, ...] = ()  # the dotted keys that the file or `--set` names; all others are defaults
+    space: str | None = None  # the bundled space, if it is one
+    released: dict[str, Any] | None = None  # that space without the user's edits
+
+
+@dataclass(frozen=True)
+class OldDefault:
+    """A trial recorded `value` where the trainer's default is now `today`."""
+
+    key: str
+    today: Any
+    value: Any
+    context: str  # of that trial
+
+
+def context(settings: Params) -> str:
+    """The choices that a default may depend on, such as the method and the architecture."""
+    return identity({key: value for key, value in settings.items() if not isinstance(value, float) and key != "seed"})
+
+
+@dataclass(frozen=True)
 class Plan:
-    source: str
+    request: Request
     spec: Spec  # `config` holds only what the user set, by dotted key, so that other defaults follow each trial
     config_class: type[TrainerConfig]
+    origin: Origin = field(default_factory=Origin)
+    old_defaults: tuple[OldDefault, ...] = ()
+    auto: Mapping[str, Any] = field(default_factory=dict)  # what `auto` stands for in this search
+
+    @property
+    def source(self) -> str:
+        return self.request.source
 
     @cached_property
     def fields(self) -> dict[str, FieldInfo]:
@@ -30,15 +72,45 @@ class Plan:
 
     def values(self, params: Params) -> dict[str, Any]:
         """What a trial's config is built from."""
-        return unflatten({"steps": self.spec.steps, "seed": self.spec.seed} | self.spec.config | params, self.fields)
+        flat = self._given(params)
+        if self.old_defaults:
+            flat = self._kept(self.dump_as_given(params)) | flat
+        if self.auto:
+            dumped = self._dump(unflatten(flat, self.fields))
+            flat |= {key: value for key, value in self.auto.items() if dumped.get(key) == "auto"}
+        return unflatten(flat, self.fields)
+
+    def _given(self, params: Params) -> Params:
+        return {"steps": self.spec.steps, "seed": self.spec.seed} | self.spec.config | params
+
+    def _kept(self, today: Params) -> Params:
+        """The old defaults that apply. Where several would, that of a trial with the same choices comes first."""
+        here = context(today)
+        matching = [old for old in self.old_defaults if today.get(old.key) == old.today]
+        return {old.key: old.value for old in sorted(matching, key=lambda old: old.context == here)}
 
     def config(self, params: Params) -> TrainerConfig:
         return self.config_class.model_validate(self.values(params))
 
     def dump(self, params: Params) -> Params:
         """Every setting of a trial, defaults resolved, by dotted key."""
-        dumped = self.config(params).model_dump(mode="json", exclude=set(self.config_class.model_computed_fields))
-        return flatten(dumped, self.fields)
+        return self._dump(self.values(params))
+
+    def dump_as_given(self, params: Params) -> Params:
+        """The same with today's defaults, and with `auto` left as it is."""
+        return self._dump(unflatten(self._given(params), self.fields))
+
+    def _dump(self, values: dict[str, Any]) -> Params:
+        config = self.config_class.model_validate(values)
+        return flatten(config.model_dump(mode="json", exclude=set(type(config).model_computed_fields)), self.fields)
+
+    def inactive(self, params: Params) -> tuple[str, ...]:
+        return tuple(sorted(self.config(params).inactive_settings()))
+
+    def identity(self, params: Params) -> str:
+        """The same for all points that train alike."""
+        inactive = self.inactive(params)
+        return identity({key: value for key, value in self.settings(params).items() if key not in inactive})
 
     def settings(self, params: Params) -> Params:
         """The settings that decide a trial's result, as they are recorded."""
@@ -46,9 +118,9 @@ class Plan:
         return {key: value for key, value in dumped.items() if not is_marked(self.fields, key, Operational)}
 
     def complete(self, params: Params) -> Params:
-        """`params`, with the value that follows for each searched setting that it leaves out."""
-        dumped = self.dump(params)
-        return {key: dumped.get(key, params.get(key)) for key in [*self.spec.search, *params]}
+        """`params`, with the value that follows for each searched setting that it leaves out. None is inactive."""
+        dumped, inactive = self.dump(params), self.inactive(params)
+        return {key: dumped.get(key, params.get(key)) for key in [*self.spec.search, *params] if key not in inactive}
 
     @cached_property
     def fixed_points(self) -> dict[str, Params]:
@@ -60,13 +132,22 @@ class Plan:
             points += [dict(zip(lists, values, strict=True)) for values in itertools.product(*lists.values())]
         unique: dict[str, Params] = {}
         for point in points:
-            unique.setdefault(identity(self.settings(point)), point)
+            unique.setdefault(self.identity(point), point)
         return unique
 
     def resolved(self) -> Spec:
         """The spec as it is shown and stored: with every setting of the baseline, and without passwords."""
         dumped = {key: value for key, value in self.dump({}).items() if key not in ("steps", "seed")}
         return self.spec.model_copy(update={"config": redact_values(unflatten(dumped, self.fields))})
+
+    def as_typed(self) -> dict[str, Any]:
+        """The spec without its defaults, so that whoever reads it can still tell those from the user's values."""
+        given = self.origin.given
+        data = {key: value for key, value in self.spec.to_data().items() if key in given}
+        for section in ("asha", "confirm", "resources"):
+            if data.get(section):
+                data[section] = {key: value for key, value in data[section].items() if f"{section}.{key}" in given}
+        return data
 
     def no_gpu(self, where: str) -> str:
         alternative = (self.spec.cpu_alternative or "").removesuffix(".yaml")

@@ -1,4 +1,7 @@
-"""Writes the spec's JSON Schema and the settings reference from the models: `python -m tuner.spec.reference docs`."""
+"""Writes the spec's JSON Schema and the settings reference from the models, and the copy of the bundled spaces.
+
+python -m tuner.spec.reference docs
+"""
 
 import json
 import sys
@@ -11,6 +14,7 @@ from pydantic.fields import FieldInfo
 from trainables import Measurement, Operational
 from trainables.protocol import choices, members
 from tuner.files import to_json
+from tuner.spec import bundled
 from tuner.spec.fields import all_fields, is_marked, nested_model
 from tuner.spec.model import Spec
 from tuner.spec.trainers import BUILT_IN, find_config
@@ -101,3 +105,4 @@ def generated() -> dict[str, str]:
 if __name__ == "__main__":
     for file, text in generated().items():
         Path(sys.argv[1], file).write_text(text, encoding="utf-8")
+    (bundled.FOLDER / "released.json").write_text(bundled.as_released(), encoding="utf-8")

@@ -116,6 +116,8 @@ class Terminal:
             )
         if spec.search and spec.sampler != "grid" and (points := _distinct_points(spec)) + 1 < trials:
             self.say(f"The space has only {points} points, so trials will repeat. `sampler: grid` runs each once.")
+        if snapshot.header.auto:
+            self.say(f"Where a setting is auto, this search takes {words.settings(snapshot.header.auto)}.")
         if snapshot.trials:
             self.say(f"Continuing: {sum(trial.ending is not None for trial in snapshot.trials)} trials have ended.")
 
@@ -153,7 +155,7 @@ class Terminal:
             table.add_column(_plain(f"{name} "), overflow="fold")
         for trial in shown:
             value = snapshot.peak(trial).value if trial.has_result else "-"
-            cells = [trial.number or "0 base", value, *map(trial.setting, keys), trial.step]
+            cells = [trial.number or "0 base", value, *map(trial.shown, keys), trial.step]
             table.add_row(*(_plain(words.number(cell)) for cell in cells), _plain(trial.state, _STYLES[trial.state]))
         return table
 

@@ -3,8 +3,10 @@
 from typing import Any
 
 from tuner.record.confirmation import Candidate, Confirmation
-from tuner.record.result import Result
+from tuner.record.result import BestCheckpoint, Result
 from tuner.spec.model import Params
+
+_SHOWN_METRICS = ("memorised", "kid", "precision", "recall")
 
 
 def number(value: Any) -> str:
@@ -62,6 +64,20 @@ def _mishaps(candidate: Candidate) -> list[str]:
     return lines
 
 
+def _checkpoint_findings(checkpoint: BestCheckpoint, name: str) -> list[str]:
+    lines = []
+    if checkpoint.disqualification:
+        lines.append(
+            f"The best checkpoint wins only because every other is disqualified too: {checkpoint.disqualification}."
+        )
+    if shown := {key: checkpoint.metrics[key] for key in _SHOWN_METRICS if key in checkpoint.metrics}:
+        lines.append(f"The best checkpoint has {settings(shown)}.")
+    if checkpoint.raw_value is not None:
+        averaged, raw = number(checkpoint.metrics[name]), number(checkpoint.raw_value)
+        lines.append(f"Its {name} is {averaged} with the weight average, and {raw} without it.")
+    return lines
+
+
 def findings(result: Result, confirm_wanted: bool) -> list[str]:
     """What follows the headline: the verdict first."""
     best, confirmation, lines = result.best, result.confirmation, []
@@ -81,6 +97,8 @@ def findings(result: Result, confirm_wanted: bool) -> list[str]:
         )
         way_out = way_out if len(result.trials) > 1 else ""
         lines.append(f"This value is optimistic: it is the best of many noisy evaluations. {way_out}".strip())
+    if result.best_checkpoint:
+        lines += _checkpoint_findings(result.best_checkpoint, result.objective.name)
     if best and best.test:
         lines.append(f"On held-out data, never used for choosing: {settings(best.test)}")
     return lines

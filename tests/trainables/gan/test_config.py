@@ -6,7 +6,12 @@ import pytest
 from pydantic import ValidationError
 from ruamel.yaml import YAML
 
-from trainables.gan import GanConfig, schedules
+from trainables.gan import GanConfig
+from trainables.gan.loop import METHODS
+from trainables.gan.methods import defaults
+from trainables.gan.methods.distgan import reconstruction_weight
+from trainables.gan.networks import Networks
+from tuner.errors import BadInput
 from tuner.spec.load import load
 
 SPACES = {
@@ -48,19 +53,91 @@ def test_reading_a_config_imports_nothing_heavy():
 
 
 def test_schedules_follow_the_release():
-    resnet, dcgan = GanConfig(steps=1000), GanConfig(steps=1000, architecture="dcgan")
+    def rates(config, *steps):
+        method = METHODS[config.method](config, Networks(config, 8, 1))
+        return [config.lr * method.lr_factor(step) for step in steps]
+
+    resnet, dcgan = (GanConfig(steps=1000, width=0.01, architecture=name) for name in ("resnet", "dcgan"))
     steps = (0, 500, 625, 750, 900)
-    assert [schedules.rebuilt_weight(resnet, step) for step in steps] == pytest.approx([0.05, 0.05, 0.025, 0, 0])
-    assert [schedules.learning_rate(resnet, step) for step in steps] == pytest.approx([1e-4, 1e-4, 7.5e-5, 5e-5, 2e-5])
-    assert (schedules.rebuilt_weight(dcgan, 900), schedules.learning_rate(dcgan, 900)) == (0.05, 2e-4)
-    assert schedules.learning_rate(GanConfig(steps=1000, method="ssgan"), 900) == 2e-4
+    assert [reconstruction_weight(resnet, step) for step in steps] == pytest.approx([0.05, 0.05, 0.025, 0, 0])
+    assert rates(resnet, *steps) == pytest.approx([1e-4, 1e-4, 7.5e-5, 5e-5, 2e-5])
+    assert (reconstruction_weight(dcgan, 900), *rates(dcgan, 900)) == (0.05, 2e-4)
+    assert rates(GanConfig(steps=1000, width=0.01, method="ssgan"), 900) == [2e-4]
+
+
+@pytest.mark.parametrize("method", ["distgan", "ssgan"])
+def test_the_papers_methods_have_no_average_no_augmentation_and_one_learning_rate(method):
+    config = GanConfig(method=method, lr=0.003)
+    assert (config.ema, config.augment, config.lr_d) == (0, 0, 0.003)
+
+
+def test_check_shows_what_follows_the_data_as_auto():
+    config = load("photos_cpu").resolved().config
+    assert [config[key] for key in ("gamma", "augment", "precision")] == ["auto"] * 3
+
+
+def test_auto_follows_the_image_size_and_the_number_of_images(tmp_path, write_images):
+    write_images(tmp_path, shape=(32, 32, 3))
+    small, large = (
+        GanConfig(method="rpgan", data=str(tmp_path), image_size=side).without_auto("cpu") for side in (32, 64)
+    )
+    assert large.gamma > small.gamma > 0
+    assert (small.augment, defaults.for_data(32, 50_000)["augment"]) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    ("key", "value"), [("gamma", -1), ("gamma", True), ("gamma", "high"), ("augment", 2), ("ema", -1)]
+)
+def test_a_wrong_number_is_refused_in_one_line(key, value):
+    with pytest.raises(BadInput) as refusal:
+        load("photos_cpu", [f"config.{key}={value}"])
+    assert [problem.split(": ")[1] for problem in refusal.value.problems] == [f"config.{key}"]
+
+
+OTHER_VALUES = {
+    "loss": "log",
+    "lambda_d": 3.0,
+    "lambda_g": 3.0,
+    "lambda_p": 3.0,
+    "lambda_r": 300.0,
+    "gamma": 3.0,
+    "penalty_every": 3,
+    "task_form": "release",
+    "resnet_form": "release",
+}
+
+
+@pytest.mark.parametrize(("task", "architecture"), [("none", "cnn"), ("ms", "resnet")])
+@pytest.mark.parametrize("method", METHODS)
+def test_a_setting_is_declared_inactive_exactly_if_it_has_no_effect(method, task, architecture):
+    base = {"data": "digits", "width": 1 / 32, "batch_size": 4, "d_steps": 1, "precision": "fp32"}
+    base |= {"method": method, "task": task, "architecture": architecture}
+
+    def losses(**changes):
+        return GanConfig(**base, **changes).build("cpu").train(2)
+
+    unchanged = losses()
+    without_effect = {key for key, value in OTHER_VALUES.items() if losses(**{key: value}) == unchanged}
+    assert without_effect == GanConfig(**base).inactive_settings()
 
 
 @pytest.mark.parametrize("name", sorted(SPACES))
-def test_every_bundled_space_is_valid_and_starts_from_the_papers_learning_rate(name):
-    assert load(name).config({}).lr == 2e-4
-    space = SPACES[name]
-    assert {"task": "none"} in space["include"] if space.get("sampler") == "grid" else space["confirm"]
+def test_every_search_tries_the_average_and_no_figure_does(name):
+    plan, space = load(name), SPACES[name]
+    baseline, search = plan.config({}), plan.spec.search
+    if name.startswith("photos"):
+        assert baseline.ema > 0
+        return
+    assert (baseline.lr, baseline.ema, baseline.augment) == (2e-4, 0, 0)
+    if name.startswith("figure"):
+        assert {"task": "none"} in space["include"] and "ema" not in search
+    else:
+        assert space["confirm"] and search["ema"].low > 0 and search["lambda_d"].low == 0.05
+
+
+def test_the_release_twin_differs_in_the_model_alone():
+    twin, original = SPACES["resnet_cifar_release"], SPACES["resnet_cifar"]
+    assert twin == original | {"config": original["config"] | {"resnet_form": "release", "task_form": "release"}}
 
 
 def test_the_ss_twin_differs_in_the_task_alone():

@@ -1,15 +1,18 @@
 import numpy as np
 import pytest
 import torch
+from scipy import ndimage
 
 from trainables.gan import GanConfig
-from trainables.gan.draws import Draws, released_mixture, rotate
+from trainables.gan.augment import augment
+from trainables.gan.draws import Draws
+from trainables.gan.rotation import released_mixture, rotate
 
 PIXELS = torch.randint(256, (40, 8, 8, 3), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
 
 
 def batches(steps, **settings):
-    draws = Draws(GanConfig(**settings), PIXELS)
+    draws = Draws(GanConfig(**settings), PIXELS, 3)
     for step in range(steps):
         draws.move_to(step)
         yield from (type(batch)(*(part.clone() for part in batch)) for batch in map(draws.batch, range(3)))
@@ -45,6 +48,25 @@ def test_the_releases_batch_is_drawn_from_rotated_reals_and_upright_fakes():
     real, fake = torch.rand(2, 3, 3, 4, 4)
     pool = torch.cat([*(real.rot90(k, (2, 3)) for k in range(4)), fake])
     picks = torch.tensor([13, 4, 11])
-    images, classes = released_mixture(real, fake, picks)
-    assert torch.equal(images, pool[picks])
-    assert classes.tolist() == [4, 1, 3]
+    assert torch.equal(released_mixture(real, fake, picks), pool[picks])
+
+
+@pytest.mark.parametrize("probability", [0.3, 1.0])
+def test_augment_is_the_chance_of_a_shift_by_up_to_an_eighth_of_the_side(probability):
+    shifts = torch.cat([batch.shifts for batch in batches(20, augment=probability)])
+    assert shifts.unique().tolist() == [-1, 0, 1]
+    assert shifts.any(dim=1).float().mean().item() == pytest.approx(probability * 8 / 9, abs=0.03)
+
+
+def test_augmentation_changes_no_other_draw():
+    for plain, augmented in zip(batches(2), batches(2, augment=1), strict=True):
+        assert all(map(torch.equal, plain[:-1], augmented[:-1]))
+
+
+def test_a_shift_moves_each_image_fills_with_grey_and_passes_gradients_back():
+    images, shifts = torch.rand(3, 3, 16, 16, requires_grad=True), [[2, -1], [0, 0], [-2, 2]]
+    shifted = augment(images, torch.tensor(shifts))
+    expected = [ndimage.shift(x, (0, *by), order=0, cval=0.5) for x, by in zip(images.detach(), shifts, strict=True)]
+    np.testing.assert_array_equal(shifted.detach(), expected)
+    shifted.sum().backward()
+    assert images.grad.sum(dim=(2, 3))[:, 0].tolist() == [14 * 15, 16 * 16, 14 * 14]

@@ -1,15 +1,17 @@
 """The fast path gives the plain one's outputs and gradients."""
 
 import itertools
+from functools import partial
 
 import pytest
 import torch
 
 from benchmarks import plain
-from trainables.gan import GanConfig, fast, updates, winograd
+from trainables.gan import GanConfig, critic
 from trainables.gan.draws import Draws
 from trainables.gan.fast import FastConv, accelerate
 from trainables.gan.layers import Conv
+from trainables.gan.loop import METHODS
 from trainables.gan.networks import Networks
 
 TASKS = [("none", "paper"), *itertools.product(("ss", "ms"), ("paper", "release"))]
@@ -21,12 +23,13 @@ def gradients(loss, network):
 
 def setting(side=16, **settings):
     """In float64, so that any difference beyond rounding shows."""
-    config = GanConfig(width=1 / 32, batch_size=6, lambda_g=0.3, **settings)
+    settings = {"augment": 0.0} | settings
+    config = GanConfig(width=1 / 32, batch_size=6, lambda_g=0.3, gamma=0.2, **settings)
     networks = Networks(config, side, 3).double()
     rng = torch.Generator().manual_seed(0)
     for parameter in networks.parameters():
         parameter.data += 0.05 * torch.randn(parameter.shape, generator=rng)  # biases start at 0
-    draws = Draws(config, torch.randint(256, (20, side, side, 3), dtype=torch.uint8, generator=rng))
+    draws = Draws(config, torch.randint(256, (20, side, side, 3), dtype=torch.uint8, generator=rng), 1)
     draws.move_to(0)
     batch = draws.batch(0)
     return (
@@ -36,68 +39,78 @@ def setting(side=16, **settings):
     )
 
 
+def fast_losses(config, networks, batch, step=0, bf16=False):
+    """By network, a function that gives what its update lowers."""
+    method = METHODS[config.method](config, accelerate(networks, config.batch_size, bf16))
+    method.schedule(step)
+
+    def total(name, weight):
+        fakes = [method.networks.generator(batch.noise)] if config.method == "rpgan" else []
+        main, rotation = getattr(method, name)(batch, *fakes)
+        return main if rotation is None else main + weight * rotation
+
+    weights = {"discriminator": config.lambda_d, "generator": config.lambda_g, "encoder": 0}
+    return {name: partial(total, name, weight) for name, weight in weights.items()}
+
+
 def assert_same_updates(config, networks, batch):
-    quick = updates.Updates(config, accelerate(networks, config.batch_size))
-    weight = torch.tensor(0.05, dtype=torch.float64) if config.method == "distgan" else None
-    pairs = {
-        networks.discriminator: (
-            lambda: quick.discriminator(batch, weight),
-            lambda: plain.discriminator_loss(config, networks, batch, 0.05),
-        ),
-        networks.generator: (lambda: quick.generator(batch), lambda: plain.generator_loss(config, networks, batch)),
-    }
-    if config.method == "distgan":
-        pairs[networks.encoder] = (lambda: quick.encoder(batch), lambda: plain.encoder_loss(config, networks, batch))
-    for network, (ours, theirs) in pairs.items():
-        networks.requires_grad_(False)
-        network.requires_grad_(True)
-        actual, expected = ours()[0], theirs()
+    ours = fast_losses(config, networks, batch)
+    theirs = {
+        "discriminator": partial(plain.discriminator_loss, reconstruction_weight=0.05),
+        "generator": plain.generator_loss,
+    } | ({"encoder": plain.encoder_loss} if config.method == "distgan" else {})
+    for name, loss in theirs.items():
+        network = getattr(networks.requires_grad_(False), name).requires_grad_(True)
+        actual, expected = ours[name](), loss(config, networks, batch)
         torch.testing.assert_close(actual, expected, rtol=1e-10, atol=1e-10)
         torch.testing.assert_close(gradients(actual, network), gradients(expected, network), rtol=1e-8, atol=1e-8)
 
 
 @pytest.mark.parametrize(("task", "form"), TASKS)
-@pytest.mark.parametrize("method", ["distgan", "ssgan"])
-@pytest.mark.parametrize("architecture", ["dcgan", "cnn", "resnet"])
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("architecture", ["dcgan", "cnn", "resnet", "light"])
 def test_every_update_has_the_plain_loss_and_gradients(architecture, method, task, form):
     assert_same_updates(*setting(architecture=architecture, method=method, task=task, task_form=form))
 
 
 @pytest.mark.parametrize("architecture", ["dcgan", "resnet"])
 def test_so_it_has_when_batches_are_not_joined(architecture, monkeypatch):
-    monkeypatch.setattr(updates, "_JOINED_ON_CPU", 0)
+    monkeypatch.setattr(critic, "_JOINED_ON_CPU", 0)
     assert_same_updates(*setting(32, architecture=architecture))
 
 
-@pytest.mark.parametrize(("architecture", "method"), [("resnet", "distgan"), ("resnet", "ssgan"), ("cnn", "distgan")])
-def test_so_it_has_with_winograd_convolutions(architecture, method, monkeypatch):
-    monkeypatch.setattr(winograd, "_NARROWEST", 1)
-    monkeypatch.setattr(fast, "_SMALL_MATRIX", 0)
-    assert_same_updates(*setting(architecture=architecture, method=method))
+@pytest.mark.parametrize(("task", "form"), TASKS)
+@pytest.mark.parametrize("method", METHODS)
+def test_so_it_has_with_augmentation(method, task, form):
+    assert_same_updates(*setting(architecture="light", method=method, task=task, task_form=form, augment=0.8))
 
 
-@pytest.mark.parametrize("resampling", ["same", "up", "down"])
-def test_a_wide_convolution_takes_winograds_form_and_stays_accurate_in_fp32(resampling):
-    rng = torch.Generator().manual_seed(0)
-    layer = Conv(128, 160, 3, resampling)
-    layer.weight.data.normal_(generator=rng)
-    x = torch.randn(5, 128, 16, 16, generator=rng)
-    actual, expected = FastConv(layer, torch.float32)(x), layer(x)
-    assert actual.grad_fn.name() == "_ConvolutionBackward"
-    assert (actual - expected).norm() < 1e-5 * expected.norm()
+def test_so_it_has_with_the_released_resnet():
+    assert_same_updates(*setting(32, resnet_form="release", task_form="release"))
+
+
+@pytest.mark.parametrize(("step", "penalised"), [(0, True), (1, False), (7, False), (8, True)])
+def test_rpgans_penalties_run_on_one_step_in_eight(step, penalised):
+    config, networks, batch = setting(method="rpgan")
+    expected = plain.discriminator_loss(config.model_copy(update={"gamma": 0.2 * penalised}), networks, batch, 0)
+    torch.testing.assert_close(fast_losses(config, networks, batch, step)["discriminator"](), expected)
 
 
 def test_leaving_out_reconstructions_equals_giving_them_no_weight():
     config, networks, batch = setting()
     networks.requires_grad_(False).discriminator.requires_grad_(True)
-    actual, _ = updates.Updates(config, accelerate(networks, config.batch_size)).discriminator(batch, None)
+    actual = fast_losses(config, networks, batch, step=config.steps - 1)["discriminator"]()
     torch.testing.assert_close(actual, plain.discriminator_loss(config, networks, batch, 0.0))
 
 
 @pytest.mark.parametrize("side", [2, 4, 24])
 @pytest.mark.parametrize(
     ("size", "resampling"),
-    [*itertools.product((1, 3), ("same", "up", "down")), *itertools.product((4, 5), ("stride", "deconv"))],
+    [
+        *itertools.product((1, 3), ("same", "up", "down")),
+        (1, "stride"),
+        *itertools.product((4, 5), ("stride", "deconv")),
+    ],
 )
 def test_each_convolution_equals_its_plain_form(size, resampling, side):
     rng = torch.Generator().manual_seed(0)
@@ -128,8 +141,7 @@ def test_bf16_keeps_the_loss_in_fp32_and_the_gradients_direction(architecture):
     config, networks, batch = setting(32, architecture=architecture)
     networks.float().requires_grad_(False).discriminator.requires_grad_(True)
     batch = batch._replace(real=batch.real.float(), noise=batch.noise.float(), mix=batch.mix.float())
-    quick = updates.Updates(config, accelerate(networks, config.batch_size, bf16=True))
-    actual, _ = quick.discriminator(batch, torch.tensor(0.05))
+    actual = fast_losses(config, networks, batch, bf16=True)["discriminator"]()
     expected = plain.discriminator_loss(config, networks, batch, 0.05)
     assert actual.dtype == torch.float32
     assert actual != expected

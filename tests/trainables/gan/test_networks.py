@@ -101,13 +101,24 @@ def test_layers_are_those_of_the_table(architecture, side, table, features, head
 
 
 @pytest.mark.parametrize("side", [8, 16, 32, 48, 64, 128])
-@pytest.mark.parametrize("architecture", ["dcgan", "cnn", "resnet"])
+@pytest.mark.parametrize("architecture", ["dcgan", "cnn", "resnet", "light"])
 def test_every_size_trains_and_gives_images_of_that_size(architecture, side, tmp_path, write_images):
     write_images(tmp_path, 2)
     settings = {"architecture": architecture, "image_size": side, "width": 1 / 64, "batch_size": 2}
     trainer = GanConfig(data=str(tmp_path), **settings).build("cpu")
     assert trainer.train(1).keys() == {"loss_e", "loss_d", "rotation_d", "loss_g", "rotation_g"}
     assert next(trainer.sample(2, 0)).shape == (2, side, side, 3)
+
+
+def test_the_released_discriminator_halves_by_convolution_and_its_class_head_reads_the_whole_map():
+    discriminator = build("resnet", 32, resnet_form="release").discriminator
+    assert rows(discriminator.body) == (
+        "[3x same 128, relu, 3x same 128, 1x stride 128 | 1x stride 3, 1x same 128], "
+        "[relu, 3x same 128, relu, 3x same 128, 1x stride 128 | 1x same 128, 1x stride 128], "
+        + "[relu, 3x same 128, relu, 3x same 128 | ], " * 2
+        + "relu"
+    )
+    assert (discriminator.real.weight.shape, discriminator.classes.weight.shape) == ((1, 128), (5, 8192))
 
 
 def test_the_ss_task_has_four_classes_and_ssgan_no_encoder():

@@ -7,8 +7,8 @@ import pytest
 import torch
 from scipy.special import rel_entr, xlogy
 
-from trainables.gan import losses
-from trainables.gan.draws import rotate
+from trainables.gan import rotation
+from trainables.gan.rotation import rotate
 
 IMAGES = np.array(list(itertools.product((0, 1), repeat=4))).reshape(16, 2, 2)
 PLACES = 2 ** np.arange(3, -1, -1)
@@ -52,22 +52,22 @@ def minimise(loss, classes):
 
 def ss_classifier(real):
     images, turns = batch(real)
-    return minimise(lambda table: losses.rotation_loss(table[images], turns), 4)
+    return minimise(lambda table: rotation.rotation_loss(table[images], turns), 4)
 
 
 def ms_classifier(real, fake):
     (reals, turns), (fakes, _) = batch(real), batch(fake)
-    return minimise(lambda table: losses.multiclass_classifier_loss(table[reals], table[fakes], turns), 5)
+    return minimise(lambda table: rotation.multiclass_classifier_loss(table[reals], table[fakes], turns), 5)
 
 
 def ss_value(real, fake):
     images, turns = batch(fake)
-    return -losses.rotation_loss(ss_classifier(real)[images], turns).item()
+    return -rotation.rotation_loss(ss_classifier(real)[images], turns).item()
 
 
 def ms_value(real, fake):
     images, turns = batch(fake)
-    return losses.multiclass_value(ms_classifier(real, fake)[images], turns).item()
+    return rotation.multiclass_value(ms_classifier(real, fake)[images], turns).item()
 
 
 def equation_16(real, fake):

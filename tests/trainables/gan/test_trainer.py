@@ -77,7 +77,13 @@ def test_a_checkpoint_samples_and_exports_without_data_or_features(tmp_path, wri
 def test_only_pictures_with_fakes_change_in_training(trained):
     before, after = digits().build("cpu").pictures(), trained.pictures()
     unchanged = {name: np.array_equal(before[name], after[name]) for name in after}
-    assert list(unchanged.items()) == [("samples", False), ("real", True), ("rotated", True), ("mixed", False)]
+    assert list(unchanged.items()) == [
+        ("samples", False),
+        ("real", True),
+        ("rotated", True),
+        ("mixed", False),
+        ("nearest", False),
+    ]
 
 
 def test_the_probe_reads_the_digits_from_the_discriminator():
@@ -132,3 +138,19 @@ def test_a_checkpoint_in_format_1_gives_its_images_and_trains_on():
     images = np.concatenate(next(trainer.sample(6, 0)))[..., 0]
     np.testing.assert_allclose(images.astype(int), np.asarray(Image.open(stored / "samples.png")), atol=1)
     assert trainer.train(1)["loss_g"] == pytest.approx(0.6703, abs=1e-3)
+
+
+def test_it_continues_for_five_steps_as_the_release_that_stored_it_did():
+    stored = Path(__file__).parent / "format_1"
+    trainer = digits(width=1 / 32, batch_size=6, steps=40, lr=0.01, precision="fp32").build("cpu")
+    trainer.load(stored)
+    trainer.train(5)
+    images = trainer.generator(torch.linspace(-1, 1, 6 * 128).view(6, 128).sin())
+    np.testing.assert_allclose(images, np.load(stored / "after_five_steps.npy"), atol=1e-5)
+
+
+@pytest.mark.parametrize("architecture", ["dcgan", "cnn", "resnet", "light"])
+def test_rpgan_learns_the_digits_with_every_architecture(architecture):
+    trainer = digits(method="rpgan", architecture=architecture, width=0.125, precision="fp32").build("cpu")
+    trainer.train(400)
+    assert trainer.evaluate()["pixel_distance"] < 1.5  # about 10 untrained, and 4.7 for the mean image

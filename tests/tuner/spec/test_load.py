@@ -12,8 +12,9 @@ from hypothesis import strategies as st
 from tests.support.harness import ROOT
 from tuner.errors import BadInput
 from tuner.spec import reference
+from tuner.spec.bundled import bundled
 from tuner.spec.document import parse
-from tuner.spec.load import bundled, load
+from tuner.spec.load import load
 from tuner.spec.model import Range
 
 HEAD = "trainer: gan\nconfig: {data: digits, architecture: dcgan, features: pixels}\nsteps: 200\ntrials: 4\n"

@@ -12,7 +12,7 @@ from plotly.offline import get_plotlyjs
 
 from tuner.files import to_json
 from tuner.record.model import Snapshot, Trial
-from tuner.record.result import summarise
+from tuner.record.result import summarise, winner
 from tuner.record.store import Store
 from tuner.views import words
 from tuner.views.report import analysis, charts
@@ -50,6 +50,16 @@ def _strip(snapshot: Snapshot, store: Store, trial: Trial) -> list[Picture]:
         for item in (shown[index] for index in sorted({*moments, shown.index(peak)}))
     ]
     return strip + ([_picture(store, "real images", peak.pictures["real"])] if "real" in peak.pictures else [])
+
+
+def _nearest(snapshot: Snapshot, store: Store) -> Picture | None:
+    won = winner(snapshot)
+    if won is None or "nearest" not in won.evaluation.pictures:
+        return None
+    caption = (
+        "In each pair, a sample of the best checkpoint is on the left, and its nearest training image on the right."
+    )
+    return _picture(store, caption, won.evaluation.pictures["nearest"])
 
 
 def _plane_keys(keys: list[str], importances: dict[str, float]) -> list[str]:
@@ -108,6 +118,7 @@ def render(snapshot: Snapshot, store: Store) -> str:
         hints=analysis.edge_hints(snapshot, result),
         keys=list(dict.fromkeys(key for trial in snapshot.trials for key in trial.params)),
         strips={title: _strip(snapshot, store, trial) for title, trial in shown.items()},
+        nearest=_nearest(snapshot, store),
         figures=figures,
         compute=analysis.compute(snapshot),
         completed=len(analysis.completed(snapshot)),

@@ -1,0 +1,23 @@
+# resnet_cifar with the model of the authors' released code, which the published λ belong to. Needs a GPU.
+trainer: gan
+config:
+  data: cifar10
+  architecture: resnet
+  resnet_form: release
+  method: distgan
+  task: ms
+  task_form: release
+  features: inception
+search:
+  lambda_d: {low: 0.05, high: 7, log: true}
+  lambda_g: {low: 0.005, high: 0.5, log: true}
+  beta1: {low: 0, high: 0.7}
+  beta2: [0.9, 0.99, 0.999]
+  ema: {low: 0.02, high: 0.1, log: true}
+trials: 32
+steps: 300000
+evaluate_every: 10000
+asha: {grace_steps: 30000, reduction_factor: 3}
+confirm: {finalists: 2, seeds: 3, also: {real_samples: 50000, fake_samples: 50000}}
+resources: {cpus: 2, gpus: 0.5}
+cpu_alternative: resnet_cifar_cpu

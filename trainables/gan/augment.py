@@ -1,0 +1,35 @@
+"""Differentiable augmentation (Zhao et al., 2020) of every image that D judges, so that D cannot learn a few by heart.
+
+Nothing here rotates or mirrors: rotation is the task's own signal, and mirroring is `flip`.
+"""
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional as F
+
+from trainables.gan.layers import gather_pixels
+
+GREY = 0.5
+
+
+def reach(side: int) -> int:
+    """The longest shift, in pixels."""
+    return side // 8
+
+
+def draw_shifts(rng: np.random.Generator, shape: tuple[int, ...], side: int, probability: float) -> NDArray[np.int64]:
+    """(*shape, 2) shifts in rows and columns, each pair 0 unless it is drawn with `probability`."""
+    shifts = rng.integers(-reach(side), reach(side), size=(*shape, 2), endpoint=True)
+    return shifts * (rng.random((*shape, 1)) < probability)
+
+
+def augment(images: Tensor, shifts: Tensor) -> Tensor:
+    """Moves each of (N, C, side, side) images down and right by its (N, 2) shift, and fills the gap with grey."""
+    side = images.shape[2]
+    border = reach(side)
+    padded = F.pad(images, [border] * 4, value=GREY)
+    rows, columns = (torch.arange(border, border + side, device=images.device) - shifts[..., None]).unbind(1)
+    sources = rows[:, :, None] * padded.shape[3] + columns[:, None, :]
+    return gather_pixels(padded, sources.flatten(1), side)

@@ -1,0 +1,95 @@
+"""The one route into D: it augments the images, adds the rotation task's, and makes no pass that is not needed."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from trainables.gan.augment import augment
+from trainables.gan.config import GanConfig
+from trainables.gan.draws import Batch
+from trainables.gan.networks import Logits, Networks
+from trainables.gan.rotation import TURNS, View, task_of
+
+# Up to this batch size × side² × width, joined batches still fit a CPU's cache.
+_JOINED_ON_CPU = 4096
+
+
+class Critic:
+    """Each call gives the (N,) real/fake logits of its batches. The two for updates also give the task's term."""
+
+    def __init__(self, config: GanConfig, networks: Networks) -> None:
+        self.config = config
+        self.discriminator = networks.discriminator
+        self.task = task_of(config)
+        self.fits_cache = config.batch_size * networks.side**2 * config.width <= _JOINED_ON_CPU
+
+    def for_discriminator(
+        self, batch: Batch, real: Tensor, fake: Tensor, *others: Tensor
+    ) -> tuple[list[Tensor], Tensor | None]:
+        images = [self._augmented(batch, each) for each in (real, fake, *others)]
+        views = self.task.discriminator_views(images[0], images[1], batch.turns, batch.picks)
+        logits, classes = self._judge(images, views)
+        return logits, self.task.discriminator_term(classes, batch.turns, batch.picks)
+
+    def for_generator(
+        self, batch: Batch, fake: Tensor, real: Tensor | None = None
+    ) -> tuple[list[Tensor], Tensor | None]:
+        """Judges `real` only if it is given. The task takes its real images from the batch if not."""
+        images = [self._augmented(batch, each) for each in (fake, real) if each is not None]
+        if self.config.task == "none" or self.config.lambda_g == 0:
+            return self._judge(images, [])[0], None
+        reals = self._augmented(batch, batch.real) if real is None else images[1]
+        logits, classes = self._judge(images, self.task.generator_views(reals, images[0], batch.turns))
+        return logits, self.task.generator_term(classes, batch.turns)
+
+    def logits(self, batch: Batch, images: Tensor) -> Tensor:
+        return self._judge([self._augmented(batch, images)], [])[0][0]
+
+    def features(self, *batches: Tensor) -> list[Tensor]:
+        """f(x) of each batch. Nothing is judged by them, so the images stay as they are."""
+        return self.passes(self.discriminator.features, batches)
+
+    def passes(self, network: Callable[[Tensor], Tensor], batches: Sequence[Tensor]) -> list[Tensor]:
+        """A network's output on each batch."""
+        return [output for (output,) in self._run(lambda joined: [network(joined)], batches)]
+
+    def _run(self, network: Callable[[Tensor], Sequence[Tensor]], batches: Sequence[Tensor]) -> list[Sequence[Tensor]]:
+        """The same for a network with several outputs."""
+        outputs: dict[int, Sequence[Tensor]] = {}
+        for group in self._groups(batches):
+            members = [batches[index] for index in group]
+            if len(members) == 1:
+                outputs[group[0]] = network(members[0])
+                continue
+            sizes = [len(member) for member in members]
+            parts = [output.split(sizes) for output in network(torch.cat(members))]
+            outputs |= zip(group, zip(*parts, strict=True), strict=True)
+        return [outputs[index] for index in range(len(batches))]
+
+    def _groups(self, batches: Sequence[Tensor]) -> list[list[int]]:
+        """Which batches share a call. Those that need no gradient stay apart, to be spared the backward pass."""
+        if batches[0].is_cpu and not self.fits_cache:
+            return [[index] for index in range(len(batches))]
+        groups: dict[bool, list[int]] = {}
+        for index, images in enumerate(batches):
+            groups.setdefault(images.requires_grad, []).append(index)
+        return list(groups.values())
+
+    def _augmented(self, batch: Batch, images: Tensor) -> Tensor:
+        return augment(images, batch.shifts) if self.config.augment else images
+
+    def _judge(self, images: list[Tensor], views: list[View]) -> tuple[list[Tensor], list[Tensor]]:
+        """The real/fake logits of `images`, and the class logits of `views`."""
+        places = {id(upright): place for place, upright in enumerate(images)}
+        # A view's first quarter is turned by 0. Without batch norm, the pass over its upright batch has judged those.
+        quarter = 0 if self.discriminator.has_batch_norm else len(images[0]) // TURNS
+        known = [quarter if id(view.upright) in places else 0 for view in views]
+        unseen = [view.images[count:] for view, count in zip(views, known, strict=True)]
+        outputs = [Logits(*output) for output in self._run(self.discriminator, [*images, *unseen])]
+        upright, rotated = outputs[: len(images)], outputs[len(images) :]
+        classes = [
+            torch.cat([upright[places[id(view.upright)]].classes[:count], rest.classes]) if count else rest.classes
+            for view, count, rest in zip(views, known, rotated, strict=True)
+        ]
+        return [logits.real for logits in upright], classes
