@@ -42,7 +42,7 @@ def train(plan: Plan, folder: Folder) -> None:
         _take_resources(session.plan)
         ledger, store = session.begin(prepare(recipe(session.plan, {}), session.plan.spec.resources.device))
         dispatcher = Dispatcher(session.plan, ledger, store)
-        terminal.introduce(ledger.snapshot, dispatcher.unstarted)
+        terminal.introduce(ledger.snapshot, dispatcher.unstarted, session.plan.auto_in_baseline())
         with Publisher(ledger, folder, store, with_report=False), terminal:
             while job := dispatcher.next_job():
                 worker = Worker(job)

@@ -62,6 +62,12 @@ def test_samples_score_as_in_training_against_larger_originals(run, tmp_path, mo
     assert float(run(real, write(tmp_path / "fake", samples)).split()[-1]) == pytest.approx(expected, abs=1e-5)
 
 
+def test_it_prints_the_share_of_copies(run, tmp_path):
+    real, other = np.random.default_rng(0).integers(256, size=(2, 12, 40, 40, 3))
+    fake = [*real[:3, :, ::-1], *other[:9]]
+    assert "memorised: 0.250\nkid: " in run(write(tmp_path / "real", real), write(tmp_path / "fake", fake))
+
+
 def test_grey_is_compared_with_colour_as_colour(run, tmp_path):
     grey, red = (
         write(tmp_path / "grey", np.zeros((2, 4, 4))),

@@ -14,6 +14,7 @@ pytestmark = pytest.mark.xdist_group("handover")
 SEARCH = """
 import tuner
 changes = {"steps": 120, "evaluate_every": 60, "asha": False, "confirm": None, "trials": 2, "include": [{"lr": 4e-3}]}
+changes["include"][0]["ema"] = 0.05
 result = tuner.run_search("quickstart", "runs/toy", changes)
 print(type(result).__name__, result.best.trial)
 """
@@ -49,7 +50,41 @@ print(mlflow.models.get_model_info("models:/quickstart@best").signature.inputs.i
 def test_mlflow_and_the_report_hold_sample_grids(lab):
     grids = sorted(path.name for path in lab.output.glob("mlartifacts/trials/*/artifacts/pictures/samples/*"))
     assert grids == ["step-0000060.png"] * 2 + ["step-0000120.png"] * 2
-    assert (lab.output / "report.html").read_text().count('<img src="data:image/png') == 6
+    assert (lab.output / "report.html").read_text().count('<img src="data:image/png') == 7
+    assert "its nearest training image" in (lab.output / "report.html").read_text()
+
+
+def test_the_result_says_whether_the_winner_copies_and_what_its_average_gains(lab):
+    checkpoint = lab.result()["best_checkpoint"]
+    assert checkpoint["metrics"]["pixel_distance"] == lab.result()["best"]["value"] != checkpoint["raw_value"] > 0
+    assert checkpoint["metrics"]["memorised"] < 0.05 and checkpoint["metrics"]["kid"] > 0
+
+
+def test_a_sheet_holds_the_samples_enlarged(lab):
+    lab.python("-m", "tuner.sample", "runs/toy", "--count", 4, "--to", "four", "--sheet", "new/sheet.PNG")
+    sheet, last = (np.asarray(Image.open(lab.path / name)) for name in ("new/sheet.PNG", "four/000003.png"))
+    assert sheet.shape == (1030, 1030)
+    np.testing.assert_array_equal(sheet[516:1028:64, 516:1028:64], last)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("", "give --to FOLDER"),
+        ("--sheet a.txt", "must be a file that ends in .png"),
+        ("--sheet a.png --count 2000", "at most 1,024"),
+        ("--sheet in/a.png --to in", "Put it elsewhere"),
+    ],
+)
+def test_a_wrong_sheet_is_refused(lab, options, cause):
+    assert cause in lab.python("-m", "tuner.sample", "runs/toy", *options.split(), status=2)
+
+
+def test_the_winner_trains_on_from_its_weights(lab):
+    options = ["--set", "config.pretrained=runs/toy", "--set", "steps=1", "--set", "config.lr=1e-6"]
+    lab.python("-m", "tuner.train", "runs/toy/best.yaml", "--output", "longer", *options)
+    longer = json.loads((lab.path / "longer/result.json").read_text())
+    assert longer["best"]["value"] == pytest.approx(lab.result()["best"]["value"], rel=0.01)
 
 
 def test_samples_score_as_the_checkpoint_did_and_a_single_one_is_among_them(lab):

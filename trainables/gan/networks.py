@@ -1,4 +1,4 @@
-"""Encoder, generator and two-headed discriminator of Tables 4–7, each built once from image size and width."""
+"""Encoder, generator and two-headed discriminator of each architecture, built from image size and width."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -45,14 +45,16 @@ class Head(Dense):
 class Discriminator(nn.Module):
     def __init__(self, body: list[nn.Module], real: Head, classes: Head) -> None:
         super().__init__()
+        self.scale: nn.Module = nn.Identity()
         self.body = nn.Sequential(*body)
         self.real = real
         self.classes = classes
         self.has_batch_norm = any(isinstance(layer, nn.BatchNorm2d) for layer in body)
 
     def suit_zero_centred_penalties(self) -> None:
-        """As in R3GAN: no batch norm, leaky ReLUs, and residual branches that start at zero."""
+        """As in R3GAN: images in [−1, 1], no batch norm, leaky ReLUs, and residual branches that start at zero."""
         self.has_batch_norm = False
+        self.scale = Centre()
         for parent in list(self.body.modules()):
             for name, layer in parent.named_children():
                 if isinstance(layer, nn.BatchNorm2d):
@@ -64,10 +66,10 @@ class Discriminator(nn.Module):
 
     def features(self, images: Tensor) -> Tensor:
         """f(x): the last feature map, flattened."""
-        return flatten(self.body(images)).to(self.real.weight.dtype)
+        return flatten(self.body(self.scale(images))).to(self.real.weight.dtype)
 
     def forward(self, images: Tensor) -> Logits:
-        maps = self.body(images)
+        maps = self.body(self.scale(images))
         for_real = self.real.read(maps)
         for_classes = for_real if self.classes.pooled == self.real.pooled else self.classes.read(maps)
         return Logits(self.real(for_real).squeeze(1), self.classes(for_classes))
@@ -79,7 +81,8 @@ class Networks(nn.Module):
     def __init__(self, config: GanConfig, side: int, channels: int) -> None:
         super().__init__()
         self.side, self.channels = side, channels
-        plan = _Plan(side, channels, config.width, task_of(config).classes, config.resnet_form == "release")
+        as_released, pooled = config.resnet_form == "release", config.method != "rpgan"
+        plan = _Plan(side, channels, config.width, task_of(config).classes, as_released, pooled)
         encoder, generator, self.discriminator = _FAMILIES[config.architecture](plan)
         self.generator = nn.Sequential(*generator)
         self.encoder = nn.Sequential(*encoder if config.method == "distgan" else ())
@@ -97,7 +100,8 @@ class _Plan:
     channels: int
     width: float
     classes: int
-    as_released: bool
+    as_released: bool  # the ResNet's D
+    pooled: bool  # its real/fake head reads the sum over all pixels
 
     def flat_heads(self, channels: int, side: int) -> tuple[Head, Head]:
         return Head(channels, side, 1, pooled=False), Head(channels, side, self.classes, pooled=False)
@@ -188,7 +192,8 @@ def _resnet(plan: _Plan) -> _Family:
         body = [_first_block(plan.channels, halving[0]), *(_block(*pair, "down") for pair in pairwise(halving))]
     body += [*(_block(*pair, "same") for pair in pairwise([halving[-1], *keeping])), _activation()]
     side = plan.side >> len(halving)
-    real, classes = Head(keeping[-1], side, 1, pooled=True), Head(keeping[-1], side, plan.classes, not plan.as_released)
+    real = Head(keeping[-1], side, 1, plan.pooled)
+    classes = Head(keeping[-1], side, plan.classes, plan.pooled and not plan.as_released)
     return encoder, generator, Discriminator(body, real, classes)
 
 
@@ -235,14 +240,15 @@ def _light(plan: _Plan) -> _Family:
 
     def down() -> list[nn.Module]:
         pairs = pairwise([plan.channels, *d_counts])
-        return [Centre(), *(layer for pair in pairs for layer in (Conv(*pair, 4, "stride"), _activation(0.2)))]
+        return [layer for pair in pairs for layer in (Conv(*pair, 4, "stride"), _activation(0.2))]
 
     generator = [*_from_noise(g_counts[0], bottom), batch_norm(g_counts[0]), _activation(0.2)]
     generator += [*_normed(g_counts, 4, "deconv", 0.2), Conv(g_counts[-1], plan.channels, 4, "deconv"), nn.Sigmoid()]
     discriminator = Discriminator(down(), *plan.flat_heads(d_counts[-1], bottom))
+    discriminator.scale = Centre()
     for network in (nn.Sequential(*generator), discriminator):
         network.to(memory_format=torch.channels_last)  # as the convolutions read them
-    return [*down(), *_to_noise(d_counts[-1], bottom)], generator, discriminator
+    return [Centre(), *down(), *_to_noise(d_counts[-1], bottom)], generator, discriminator
 
 
 _FAMILIES: dict[str, Callable[[_Plan], _Family]] = {"dcgan": _dcgan, "cnn": _cnn, "resnet": _resnet, "light": _light}

@@ -42,7 +42,9 @@ def shrink(pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
     maps = torch.from_numpy(pixels).permute(0, 3, 1, 2).float()
     small = F.interpolate(maps, _LARGEST_SIDE, mode="bilinear", antialias=True)
     # Blurred, since a shift of the large image may be a fraction of a pixel here.
-    return F.avg_pool2d(small, 3, stride=1, padding=1, count_include_pad=False).round().byte().permute(0, 2, 3, 1).numpy()
+    return (
+        F.avg_pool2d(small, 3, stride=1, padding=1, count_include_pad=False).round().byte().permute(0, 2, 3, 1).numpy()
+    )
 
 
 def _values(pixels: NDArray[np.uint8]) -> Tensor:

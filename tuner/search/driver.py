@@ -76,7 +76,7 @@ def search(plan: Plan, folder: Folder, address: str | None, dashboard: bool) -> 
         dispatcher = Dispatcher(plan, ledger, store)
         publisher = Publisher(ledger, folder, store, with_report=True)
         mirror = Mirror(ledger, folder, store, plan, terminal.say)
-        terminal.introduce(ledger.snapshot, dispatcher.unstarted)
+        terminal.introduce(ledger.snapshot, dispatcher.unstarted, plan.auto_in_baseline())
         checked = 0.0
 
         def tick() -> None:

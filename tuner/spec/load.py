@@ -139,8 +139,8 @@ def _plan(request: Request, began_with: dict[str, Any] | None) -> Plan:
     typed, problems = _read(path)
     origin = Origin()
     is_bundled = path in bundled().values()
-    if space := path.stem if is_bundled else request.based_on:
-        today = released().get(space, typed)
+    space = path.stem if is_bundled else request.based_on
+    if space and (today := released().get(space)):  # not for a user's own file among the bundled ones
         origin = Origin(space=space, released=began_with or today)
         typed = with_edits(began_with, today, typed) if began_with and began_with != today else typed
     data = _merge(typed, overrides, {}, path.parent)

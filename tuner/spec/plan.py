@@ -104,6 +104,11 @@ class Plan:
         config = self.config_class.model_validate(values)
         return flatten(config.model_dump(mode="json", exclude=set(type(config).model_computed_fields)), self.fields)
 
+    def auto_in_baseline(self) -> Params:
+        """The values that the baseline takes for `auto`, where they have an effect."""
+        given, inactive = self.dump_as_given({}), self.inactive({})
+        return {key: value for key, value in self.auto.items() if given.get(key) == "auto" and key not in inactive}
+
     def inactive(self, params: Params) -> tuple[str, ...]:
         return tuple(sorted(self.config(params).inactive_settings()))
 

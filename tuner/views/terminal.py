@@ -17,7 +17,7 @@ from tuner.record.model import Snapshot, Trial
 from tuner.record.result import summarise, winner
 from tuner.redact import redact
 from tuner.search import asha
-from tuner.spec.model import Spec
+from tuner.spec.model import Params, Spec
 from tuner.views import words
 
 _LOG_SECONDS = 30
@@ -98,7 +98,7 @@ class Terminal:
     def say(self, line: str, style: str = "") -> None:
         self._console.print(_plain(line, style), soft_wrap=True)
 
-    def introduce(self, snapshot: Snapshot, unstarted: int) -> None:
+    def introduce(self, snapshot: Snapshot, unstarted: int, auto: Params) -> None:
         spec, objective = snapshot.spec, snapshot.objective
         self._announced = {trial.key for trial in snapshot.everything if trial.ending}
         goal = "minimise" if objective.mode == "min" else "maximise"
@@ -116,8 +116,8 @@ class Terminal:
             )
         if spec.search and spec.sampler != "grid" and (points := _distinct_points(spec)) + 1 < trials:
             self.say(f"The space has only {points} points, so trials will repeat. `sampler: grid` runs each once.")
-        if snapshot.header.auto:
-            self.say(f"Where a setting is auto, this search takes {words.settings(snapshot.header.auto)}.")
+        if auto:
+            self.say(f"In this search, auto means {words.settings(auto)}.")
         if snapshot.trials:
             self.say(f"Continuing: {sum(trial.ending is not None for trial in snapshot.trials)} trials have ended.")
 

@@ -81,7 +81,7 @@ def test_auto_follows_the_image_size_and_the_number_of_images(tmp_path, write_im
     small, large = (
         GanConfig(method="rpgan", data=str(tmp_path), image_size=side).without_auto("cpu") for side in (32, 64)
     )
-    assert large.gamma > small.gamma > 0
+    assert (small.gamma, large.gamma) == (0.0125, 0.00625)
     assert (small.augment, defaults.for_data(32, 50_000)["augment"]) == (1, 0)
 
 

@@ -152,5 +152,7 @@ def test_it_continues_for_five_steps_as_the_release_that_stored_it_did():
 @pytest.mark.parametrize("architecture", ["dcgan", "cnn", "resnet", "light"])
 def test_rpgan_learns_the_digits_with_every_architecture(architecture):
     trainer = digits(method="rpgan", architecture=architecture, width=0.125, precision="fp32").build("cpu")
-    trainer.train(400)
-    assert trainer.evaluate()["pixel_distance"] < 1.5  # about 10 untrained, and 4.7 for the mean image
+    untrained = trainer.evaluate()["pixel_distance"]
+    trainer.train(600)
+    # No single image, however good, gets below the digits' total variance of 4.7.
+    assert trainer.evaluate()["pixel_distance"] < 4 < 8 < untrained

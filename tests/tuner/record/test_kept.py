@@ -148,6 +148,14 @@ def test_a_changed_bundled_space_stays_while_set_and_edits_apply(lab, ship):
         lab.drive("steps=500")
 
 
+def test_a_users_own_file_among_the_bundled_ones_is_all_theirs(lab, ship):
+    (lab.path / "released.json").write_text("{}")
+    for trials in (2, 3):
+        lab.write(trainer="toy", trials=trials)
+        snapshot = lab.drive()
+        assert (len(snapshot.trials), snapshot.header.origin.released, lab.notes) == (trials, None, [])
+
+
 def test_a_set_that_suits_only_the_earlier_space_is_accepted(lab, ship):
     ship(trials=2)
     lab.drive("search.y.high=2")

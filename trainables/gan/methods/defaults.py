@@ -49,4 +49,4 @@ DEFAULTS: dict[str, Callable[[str, str, str], dict[str, Any]]] = {"distgan": _di
 def for_data(side: int, images: int) -> dict[str, float]:
     """What `auto` stands for."""
     # On tiny images, a shift by one pixel cuts off too much.
-    return {"gamma": 0.0125 * max(1, side / 64) ** 2, "augment": 1.0 if images < 20_000 and side >= 32 else 0.0}
+    return {"gamma": 0.4 / side, "augment": 1.0 if images < 20_000 and side >= 32 else 0.0}
