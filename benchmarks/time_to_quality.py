@@ -119,7 +119,10 @@ def main(argv: list[str] | None = None) -> None:
             for seed in range(arguments.seeds)
             for name in reversed(configs)
         }
-        curves = {name: [started[name, seed].result() for seed in range(arguments.seeds)] for name in configs}
+        curves: dict[str, list[list[Point]]] = {name: [] for name in configs}
+        for (name, seed), run in started.items():
+            curves[name].append(points := run.result())
+            print(f"{name}, seed {seed}:", *(f"{p.distance:.0f} at {p.seconds:.0f} s;" for p in points), flush=True)
     if arguments.to:
         write(curves, arguments.to)
     report(curves, arguments.goal)
