@@ -71,6 +71,13 @@ def _write_images(trainer: CanSample, count: int, seed: int, target: Path) -> No
     print(f"Wrote {count} image{'s' * (count > 1)} to {target}")
 
 
+def _columns(count: int) -> int:
+    """Near a square, and with a full last row where a somewhat wider sheet has one."""
+    square = math.ceil(math.sqrt(count))
+    full = [columns for columns in range(square, 3 * square // 2 + 1) if count % columns == 0]
+    return full[0] if full else square
+
+
 def _write_sheet(trainer: CanSample, count: int, seed: int, sheet: Path) -> None:
     import numpy as np
     from PIL import Image
@@ -78,7 +85,7 @@ def _write_sheet(trainer: CanSample, count: int, seed: int, sheet: Path) -> None
     from trainables.pictures import grid
 
     _make(sheet.parent, "--sheet")
-    columns = math.ceil(math.sqrt(count))
+    columns = _columns(count)
     pixels = grid(np.concatenate(list(trainer.sample(count, seed))), columns, side=_SHEET_SIDE // columns)
     picture = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
     with command.naming_a_full_disk(sheet.parent), replacing(sheet) as draft:

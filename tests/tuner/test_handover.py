@@ -67,6 +67,11 @@ def test_a_sheet_holds_the_samples_enlarged(lab):
     np.testing.assert_array_equal(sheet[516:1028:64, 516:1028:64], last)
 
 
+def test_a_sheet_has_full_rows_where_it_can(lab):
+    lab.python("-m", "tuner.sample", "runs/toy", "--count", 48, "--sheet", "wide.png")
+    assert Image.open(lab.path / "wide.png").size == (8 * 130 + 2, 6 * 130 + 2)
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [

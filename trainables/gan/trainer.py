@@ -93,9 +93,9 @@ class GanTrainer:
         picks = torch.from_numpy(Order((TURNS + 1) * PICTURED, 0).take(0, PICTURED))
         rotated = to_pixels(rotate(real, torch.arange(PICTURED) % TURNS)).numpy()
         mixed = to_pixels(released_mixture(real, fake, picks)).numpy()
-        pairs = np.stack([samples[:PAIRED], self.evaluation.nearest(samples[:PAIRED])], axis=1)
+        pairs = np.concatenate([samples[:PAIRED], self.evaluation.nearest(samples[:PAIRED])], axis=2)
         panels = {"samples": samples, "real": reals, "rotated": rotated, "mixed": mixed}
-        return {name: grid(images) for name, images in (panels | {"nearest": np.concatenate(pairs)}).items()}
+        return {name: grid(images) for name, images in panels.items()} | {"nearest": grid(pairs, columns=4)}
 
     def export(self) -> tuple[nn.Module, Tensor]:
         """The generator, from (N, 128) noise uniform in [−1, 1] to (N, C, H, W) images in [0, 1]."""
