@@ -55,7 +55,7 @@ def _keeper(dashboard: bool) -> Iterator[Callable[[], tuple[dict[str, str], Call
     )
 
     def check_alive() -> None:
-        if process.poll() is not None:
+        if select.select([process.stdout], [], [], 0)[0]:  # after its one line, only the end of its output can come
             raise RunFailed("Ray has stopped. Nothing is lost: the same command continues.")
 
     def wait() -> tuple[dict[str, str], Callable[[], None]]:

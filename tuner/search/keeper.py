@@ -66,7 +66,8 @@ def _serve(scratch: Path, ended: threading.Event, channel: int) -> None:
     except Exception as error:
         os.write(channel, json.dumps({"error": str(error)}).encode() + b"\n")
     finally:
-        ended.set()
+        # This tells the driver, which then ends us. A driver that lost Ray's GCS mid-call would hang, and Ray abort it.
+        os.close(channel)
 
 
 def _await_driver(ended: threading.Event) -> None:
