@@ -53,14 +53,15 @@ def _keeper(dashboard: bool) -> Iterator[Callable[[], tuple[dict[str, str], Call
         env=os.environ | {"PYTHONPATH": search_path},
         start_new_session=True,  # Ctrl-C is for the driver alone
     )
+    output = process.stdout
+    assert output
 
     def check_alive() -> None:
-        if select.select([process.stdout], [], [], 0)[0]:  # after its one line, only the end of its output can come
+        if select.select([output], [], [], 0)[0]:  # after its one line, only the end of its output can come
             raise RunFailed("Ray has stopped. Nothing is lost: the same command continues.")
 
     def wait() -> tuple[dict[str, str], Callable[[], None]]:
-        assert process.stdout
-        line = process.stdout.readline() if select.select([process.stdout], [], [], _START_SECONDS)[0] else b""
+        line = output.readline() if select.select([output], [], [], _START_SECONDS)[0] else b""
         found = json.loads(line or '{"error": "it gave no answer"}')
         if "error" in found:
             raise RunFailed(f"Ray did not start: {found['error']}")
