@@ -21,7 +21,7 @@ from tuner.errors import BadInput
 from tuner.record.folder import Folder
 from tuner.record.model import Snapshot, Trial
 from tuner.record.study import sqlite_uri
-from tuner.views import tracking
+from tuner.views.mlflow import tracking
 
 _SLOTS = 2
 _ORPHAN_SECONDS = 10

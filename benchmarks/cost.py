@@ -11,8 +11,8 @@ from torch.utils.flop_counter import flop_registry
 
 from benchmarks.plain import PlainTrainer
 from trainables.gan import GanConfig
-from tuner.record.retention import KEPT_BEST
-from tuner.search.asha import expected_steps
+from tuner.policy.asha import expected_steps
+from tuner.policy.retention import KEPT_BEST
 from tuner.spec.load import load
 
 _BATCH = 4  # FLOPs grow in proportion to the batch

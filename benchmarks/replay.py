@@ -16,12 +16,12 @@ from typing import Any
 import numpy as np
 
 from benchmarks.simulate import simulate
-from tuner.privacy import disable_telemetry
-from tuner.record.study import distribution
-from tuner.search.samplers import to_unit
+from tuner.record.distributions import distribution
 from tuner.spec.load import load
-from tuner.spec.model import Params, Range
+from tuner.spec.model import Params
 from tuner.spec.plan import Plan
+from tuner.spec.space import Range, to_unit
+from tuner.support.privacy import disable_telemetry
 
 TABLE = Path(__file__).parent / "data" / "digits_curves.csv"
 SPACE = str(TABLE.with_suffix(".yaml"))

@@ -3,8 +3,8 @@ import os
 import pytest
 
 from tests.support.harness import SUPPORT, Lab
-from tuner.privacy import disable_telemetry
 from tuner.spec.trainers import find_config
+from tuner.support.privacy import disable_telemetry
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests run two at a time
 disable_telemetry()

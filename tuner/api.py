@@ -8,9 +8,9 @@ import tempfile
 from collections.abc import Mapping
 from typing import Any
 
+from tuner.analysis.result import Result
+from tuner.engine.upgrades import plan_and_folder
 from tuner.errors import BadInput, RunFailed
-from tuner.record.kept import plan_and_folder
-from tuner.record.result import Result
 from tuner.spec.plan import Request
 
 
@@ -19,6 +19,9 @@ def run_search(
     output: str | os.PathLike[str] | None = None,
     overrides: Mapping[str, Any] | None = None,
     address: str | None = None,
+    *,
+    accept_changes: bool = False,
+    retry_failed: bool = False,
 ) -> Result:
     """Run or continue a search, as `python -m tuner.run` does. `overrides` maps dotted keys to values.
 
@@ -34,6 +37,8 @@ def run_search(
         f"--output={folder.path}",
         *(f"--set={item}" for item in sets),
         *([f"--address={address}"] if address else []),
+        *(["--accept-changes"] if accept_changes else []),
+        *(["--retry-failed"] if retry_failed else []),
     ]
     with (
         tempfile.TemporaryFile("w+") as errors,

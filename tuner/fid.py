@@ -4,8 +4,8 @@ from pathlib import Path
 
 from trainables import SettingError
 from trainables.gan.config import spell_features
-from tuner import command
 from tuner.errors import BadInput
+from tuner.support import command
 
 _OPTIONS = {"features": "--features: ", "feature_weights": "--feature-weights: ", "feature_size": "--feature-size: "}
 

@@ -1,107 +1,32 @@
 """Run a search as a Ray job, which goes on when this machine is closed. Submitting it again continues it."""
 
-from __future__ import annotations
-
 import argparse
-import asyncio
 import os
 import shlex
-import tempfile
-import time
-from pathlib import Path
-from typing import TYPE_CHECKING
-from uuid import uuid4
 
-from tuner import command, logs
-from tuner.errors import BadInput, RunFailed, describe
-from tuner.files import slug, to_json
-from tuner.privacy import disable_telemetry
-from tuner.search.cluster import copy_code
+from tuner.engine.ray import submission
 from tuner.spec.load import load
-
-if TYPE_CHECKING:
-    from ray.job_submission import JobDetails, JobSubmissionClient
-
-_SEARCH = "tuner.search"
-_SPEC = "submitted-spec.yaml"
-_STOP_SECONDS = 90
-
-
-def _connect(address: str) -> JobSubmissionClient:
-    if not address.startswith(("http://", "https://")):
-        raise BadInput(f"--address: {address} is not the URL of a Ray dashboard, such as http://127.0.0.1:8265")
-    disable_telemetry()
-    os.environ["RAY_API_SERVER_ADDRESS"] = address  # Ray prefers its variables to an argument
-    from ray.job_submission import JobSubmissionClient
-
-    logs.adopt("ray")
-    try:
-        return JobSubmissionClient(address)
-    except Exception as error:
-        raise BadInput(f"--address: cannot use the Ray dashboard at {address}: {describe(error)}") from None
-
-
-def _latest(client: JobSubmissionClient, name: str) -> JobDetails | None:
-    jobs = [job for job in client.list_jobs() if (job.metadata or {}).get(_SEARCH) == name]
-    return max(jobs, key=lambda job: job.start_time or 0, default=None)
+from tuner.support import command
+from tuner.support.files import slug
 
 
 def _submit(arguments: argparse.Namespace) -> None:
     plan = load(arguments.spec, arguments.set)
-    spec, client = plan.spec, _connect(arguments.address)
-    if (job := _latest(client, spec.name)) and not job.status.is_terminal():
-        raise BadInput(f"name: the search {spec.name!r} is already running on this cluster")
-    output = arguments.output or f"~/runs/{slug(spec.name)}"
-    if not output.startswith(("/", "~")):  # a job's own folder is temporary
-        raise BadInput("--output: is a folder on the head, so it must be absolute or start with ~")
-    with tempfile.TemporaryDirectory() as bundle:
-        if spec.trainer_path:
-            copy_code(Path(spec.trainer_path), Path(bundle))
-        Path(bundle, _SPEC).write_text(to_json(plan.as_typed() | {"trainer_path": None}), encoding="utf-8")
-        options = ["--address=auto", f"--output={output}"]
-        options += [f"--based-on={plan.origin.space}"] if plan.origin.space else []
-        client.submit_job(
-            entrypoint=shlex.join(["python", "-u", "-m", "tuner.run", _SPEC, *options]),
-            submission_id=f"{slug(spec.name)}-{uuid4().hex[:6]}",
-            runtime_env={"working_dir": bundle},
-            metadata={_SEARCH: spec.name},
-        )
-    print(f"Submitted {spec.name}; its output folder is {output} on the head.")
+    name = plan.spec.name
+    output = arguments.output or f"~/runs/{slug(name)}"
+    flags = {"--accept-changes": arguments.accept_changes, "--retry-failed": arguments.retry_failed}
+    submission.submit(plan, arguments.address, output, [flag for flag, given in flags.items() if given])
+    print(f"Submitted {name}; its output folder is {output} on the head.")
     for verb in ("follow", "stop"):
-        print(f"To {verb} it: python -m tuner.job", shlex.join([verb, spec.name, "--address", arguments.address]))
-
-
-def _find(arguments: argparse.Namespace) -> tuple[JobSubmissionClient, str]:
-    client = _connect(arguments.address)
-    job = _latest(client, arguments.name)
-    if job is None:
-        raise BadInput(f"no search called {arguments.name!r} has been submitted since the head started")
-    return client, str(job.submission_id)
+        print(f"To {verb} it: python -m tuner.job", shlex.join([verb, name, "--address", arguments.address]))
 
 
 def _follow(arguments: argparse.Namespace) -> None:
-    client, job_id = _find(arguments)
-
-    async def show() -> None:
-        async for lines in client.tail_job_logs(job_id):
-            print(lines, end="", flush=True)
-
-    asyncio.run(show())
-    job = client.get_job_info(job_id)
-    if job.status != "SUCCEEDED":
-        problem = f"The job is {job.status.lower()}. Submitting it again continues it."
-        raise BadInput("The cluster refused the search.") if job.driver_exit_code == 2 else RunFailed(problem)
+    submission.follow(arguments.name, arguments.address)
 
 
 def _stop(arguments: argparse.Namespace) -> None:
-    client, job_id = _find(arguments)
-    client.stop_job(job_id)
-    deadline = time.monotonic() + _STOP_SECONDS
-    while not (status := client.get_job_status(job_id)).is_terminal():
-        if time.monotonic() > deadline:
-            raise RunFailed(f"The job has not stopped after {_STOP_SECONDS} s.")
-        time.sleep(0.5)
-    print(f"The job is {status.lower()}. Submitting it again continues it.")
+    submission.stop(arguments.name, arguments.address)
 
 
 def main() -> None:

@@ -4,20 +4,12 @@ import os
 import subprocess
 import sys
 
-from tuner import command, privacy
+from tuner.engine.ray.supervisor import contained
 from tuner.errors import BadInput, RunFailed
-from tuner.search.keeper import contained
-from tuner.search.signals import Signals
+from tuner.support import command, privacy
+from tuner.support.signals import Signals
 
-# Ray's one switch for loopback also makes `ray start` refuse to join a head. So it stays on for the node's services,
-# and is lifted for that command alone.
-_RAY_ON_LOOPBACK = """
-from ray._private import ray_constants, services
-from ray.scripts.scripts import main
-ray_constants.ENABLE_RAY_CLUSTER = True
-services.get_node_ip_address = lambda address=None: "127.0.0.1"
-main()
-"""
+_RAY_ON_LOOPBACK = "from tuner.engine.ray.internals import start_on_loopback; start_on_loopback()"
 
 
 def main() -> None:

@@ -1,9 +1,9 @@
 """Rebuild a search's report.html, also while the search runs."""
 
-from tuner import command
-from tuner.files import write_text
 from tuner.record.folder import Folder
 from tuner.record.store import open_store, store_location
+from tuner.support import command
+from tuner.views.outputs import write_report
 
 
 def main() -> None:
@@ -11,10 +11,8 @@ def main() -> None:
     parser.add_argument("folder", metavar="DIR", help="the output folder of tuner.run or tuner.train")
     folder = Folder(parser.parse_args().folder)
     snapshot = folder.read()
-    from tuner.views.report import render
-
     with command.naming_a_full_disk(folder.path):
-        write_text(folder.report, render(snapshot, open_store(store_location(snapshot.header, folder.path))))
+        write_report(folder, snapshot, open_store(store_location(snapshot.header, folder.path)))
     print(folder.report)
 
 

@@ -3,11 +3,11 @@
 import argparse
 import os
 
-from tuner import command
-from tuner.files import to_json
-from tuner.privacy import restore_home
 from tuner.spec.load import load
 from tuner.spec.plan import Request
+from tuner.support import command
+from tuner.support.files import to_json
+from tuner.support.privacy import restore_home
 
 
 def main() -> None:
@@ -27,14 +27,16 @@ def main() -> None:
     if arguments.check:
         print(to_json(load(arguments.spec, arguments.set).resolved().to_data()), end="")
         return
-    from tuner.record.kept import plan_and_folder
+    from tuner.engine.upgrades import plan_and_folder
 
     request = Request(arguments.spec, tuple(arguments.set), based_on=arguments.based_on)
     plan, folder = plan_and_folder(request, "run", arguments.output)
-    from tuner.search.driver import search
+    from tuner.engine.driver import run_on_ray
+    from tuner.engine.session import Options
 
+    options = Options(arguments.accept_changes, arguments.retry_failed)
     with command.naming_a_full_disk(folder.path):
-        search(plan, folder, arguments.address, not arguments.no_dashboard)
+        run_on_ray(plan, folder, options, arguments.address, not arguments.no_dashboard)
 
 
 if __name__ == "__main__":

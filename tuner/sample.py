@@ -5,12 +5,12 @@ import math
 from pathlib import Path
 
 from trainables import CanSample, SettingError
-from tuner import command
 from tuner.errors import BadInput
-from tuner.files import replacing
 from tuner.record.folder import Folder
-from tuner.search.worker import png
 from tuner.spec.load import load
+from tuner.support import command
+from tuner.support.files import replacing
+from tuner.support.png import png
 
 MAX_ON_SHEET = 1024
 _SHEET_SIDE = 1024  # pixels, which small images are enlarged to reach

@@ -10,11 +10,11 @@ from itertools import chain
 
 import psutil
 
-from tuner import command
 from tuner.errors import BadInput, RunFailed
-from tuner.privacy import disable_telemetry
 from tuner.record.folder import Folder
-from tuner.search.signals import Signals
+from tuner.support import command
+from tuner.support.privacy import disable_telemetry
+from tuner.support.signals import Signals
 
 _HOST = "127.0.0.1"
 _START_SECONDS = 180
@@ -39,7 +39,7 @@ def serve(arguments: argparse.Namespace) -> None:
     if not folder.mlflow.exists():
         raise BadInput(f"{folder.path}: has no mlflow.db. A search makes one, unless MLFLOW_TRACKING_URI is set.")
     from tuner.record.study import sqlite_uri
-    from tuner.views.tracking import artifact_root, follow_move
+    from tuner.views.mlflow.tracking import artifact_root, follow_move
 
     follow_move(folder.mlflow, artifact_root(folder))
     disable_telemetry()

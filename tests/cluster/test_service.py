@@ -10,7 +10,7 @@ from toy import ToyConfig, expected
 
 from tests.support.compose import Stack
 from tests.support.harness import listeners, wait_for
-from tuner.record.study import Study
+from tuner.record.study import StudyRecord
 
 pytestmark = [pytest.mark.cluster, pytest.mark.timeout(900)]
 
@@ -50,7 +50,7 @@ def search(stack, module_lab):
         return lab.python("-m", "tuner.job", *arguments, status=status, **laptop)
 
     def histories():
-        snapshot = Study("toy", storage).read()
+        snapshot = StudyRecord("toy", storage).read()
         return [[(e.step, e.value) for e in trial.evaluations] for trial in snapshot.trials] if snapshot else []
 
     def progress(more):

@@ -12,12 +12,15 @@ from pathlib import Path
 
 import psutil
 
+from tuner.engine import preparation
+from tuner.engine.process import Usage
+from tuner.engine.search import Search
+from tuner.engine.session import Options, Session
+from tuner.engine.slot import Slot
+from tuner.engine.worker import Worker
 from tuner.record.folder import Folder
-from tuner.search.dispatch import Dispatcher, recipe
-from tuner.search.session import Session
-from tuner.search.worker import Worker, prepare
 from tuner.spec.load import load
-from tuner.views.publisher import Publisher
+from tuner.views.terminal import Terminal
 
 SUPPORT = Path(__file__).parent
 ROOT = SUPPORT.parent.parent
@@ -65,6 +68,51 @@ def kill(processes):
     for process in processes:
         with suppress(psutil.NoSuchProcess):
             process.kill()
+
+
+class InThisProcess:
+    """A real worker behind `WorkerProcess`'s methods: quick to start, and within reach of monkeypatch."""
+
+    def __init__(self, sources):
+        self.worker = Worker()
+
+    def call(self, method, *arguments):
+        self.answer = getattr(self.worker, method)(*arguments)
+
+    def reply(self, seconds):
+        return self.answer
+
+    def take_output(self):
+        return ""
+
+    def usage(self):
+        return Usage(0, 0, 0)
+
+    def end(self):
+        pass
+
+
+def updates(work, slot=None):
+    slot = slot or Slot(InThisProcess)
+    slot.begin(work)
+    while True:
+        yield slot.poll(0)
+
+
+def take_turn(dispatcher):
+    """The next assignment, after its first update."""
+    assignment = dispatcher.next_assignment()
+    dispatcher.report(assignment, next(updates(assignment)))
+    return assignment
+
+
+class Listener(Terminal):
+    def __init__(self):
+        super().__init__()
+        self.lines = []
+
+    def say(self, line, style=""):
+        self.lines.append(line)
 
 
 class Lab:
@@ -142,26 +190,29 @@ class Lab:
                 kill([*process.children(recursive=True), process])
 
     @contextmanager
-    def open(self, *overrides):
-        """The search's dispatcher, ledger and store, in this process."""
-        plan, folder = self.plan(*overrides), Folder(str(self.output))
+    def open(self, *overrides, **options):
+        """The search's dispatcher, record and store, in this process."""
+        terminal = Listener()
         with ExitStack() as stack:
-            session = Session(plan, "run", folder, stack)
-            ledger, store = session.begin(prepare(recipe(session.plan, {}), "cpu"))
-            self.notes = session.notes
-            with Publisher(ledger, folder, store, with_report=False):
-                yield Dispatcher(session.plan, ledger, store), ledger, store
+            session = Session(self.plan(*overrides), "run", Folder(str(self.output)), stack, Options(**options))
+            self.notes, self.said = session.notes, terminal.lines
+            preparation.begin(session, updates, terminal.say)
+            search = Search(session, terminal)
+            with search.running(with_report=False):
+                yield search.dispatcher, session.record, search.checkpoints.location
 
-    def drive(self, *overrides, slots=1, intervals=None):
-        """Run the search here, `slots` jobs taking turns, for at most `intervals` results. Returns the snapshot."""
-        with self.open(*overrides) as (dispatcher, ledger, _):
+    def drive(self, *overrides, slots=1, intervals=None, **options):
+        """Run the search here, `slots` taking turns, for at most `intervals` updates. Returns the snapshot."""
+        with self.open(*overrides, **options) as (dispatcher, record, _):
             running, done = [], 0
             while done != intervals:
-                while len(running) < slots and (job := dispatcher.next_job()):
-                    running.append((job, Worker(job)))
+                dispatcher.require_slot(slots)
+                while len(running) + len(dispatcher.broken) < slots and (assignment := dispatcher.next_assignment()):
+                    running.append((assignment, updates(assignment)))
                 if not running:
                     break
-                job, worker = running.pop(0)
-                running += [(job, worker)] if dispatcher.report(job, worker.advance()) else []
+                assignment, slot = running.pop(0)
+                if dispatcher.report(assignment, next(slot)) and assignment not in dispatcher.broken:
+                    running.append((assignment, slot))
                 done += 1
-        return ledger.snapshot
+        return record.snapshot

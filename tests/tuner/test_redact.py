@@ -1,6 +1,6 @@
 import pytest
 
-from tuner.redact import redact
+from tuner.support.redact import redact
 
 
 @pytest.mark.parametrize(

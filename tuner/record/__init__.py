@@ -1,1 +1,1 @@
-"""The durable record of a search, and what follows from it alone."""
+"""What happened in a search, and where that is stored. It decides nothing."""

@@ -10,12 +10,12 @@ from typing import Literal
 from filelock import FileLock, Timeout
 
 from tuner.errors import BadInput
-from tuner.files import remove, slug, to_json, write_text
-from tuner.record.journal import Journal
-from tuner.record.ledger import Ledger, check_format
+from tuner.record.base import Record, check_format
+from tuner.record.json_file import JsonRecord
 from tuner.record.model import FORMAT, Frozen, Snapshot
-from tuner.redact import redact
 from tuner.spec.fields import absolute
+from tuner.support.files import remove, slug, to_json, write_text
+from tuner.support.redact import redact
 
 Command = Literal["run", "train"]
 
@@ -44,6 +44,7 @@ class Folder:
         self.spec = self.path / "spec.json"
         self.mlflow = self.path / "mlflow.db"
         self.log = self.path / "tuner.log"
+        self.logs = self.path / "logs"
         self._owner = self.path / "owner.json"
 
     @classmethod
@@ -92,12 +93,12 @@ class Folder:
                     remove(leftover)
             yield
 
-    def ledger(self, command: Command, name: str) -> Ledger:
+    def record(self, command: Command, name: str) -> Record:
         if command == "train":
-            return Journal(self.path / "train.json")
-        from tuner.record.study import Study
+            return JsonRecord(self.path / "train.json")
+        from tuner.record.study import StudyRecord
 
-        return Study(name, storage_uri(command) or self.path / "study.db")
+        return StudyRecord(name, storage_uri(command) or self.path / "study.db")
 
     def read(self) -> Snapshot:
         """The record, for a command that only looks at it."""
@@ -105,7 +106,7 @@ class Folder:
         if owner is None:
             raise BadInput(f"{self.path}: is not the output folder of a search")
         self._check_storage(owner)
-        snapshot = self.ledger(owner.command, owner.name).read()
+        snapshot = self.record(owner.command, owner.name).read()
         if snapshot is None:
             raise BadInput(f"{self.path}: nothing is recorded yet")
         return snapshot

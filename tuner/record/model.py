@@ -1,9 +1,12 @@
 """What is recorded about a search. All of it is immutable, so any thread may hold a snapshot."""
 
+import json
 from collections.abc import Iterable
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+from uuid import uuid4
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, field_validator
 
 from trainables import Objective
 from tuner.spec.model import Params, Spec
@@ -13,6 +16,19 @@ FORMAT = 1
 
 State = Literal["completed", "stopped", "diverged", "failed", "unfinished"]
 Group = Literal["trial", "confirmation"]
+Role = Literal["baseline", "candidate", "confirmation"]
+
+
+def checkpoint_name(trial_key: str, step: int) -> str:
+    """Never the same twice: a worker that outlives its driver must not write into a later worker's checkpoint."""
+    return f"{trial_key}_step-{step}_{uuid4().hex[:8]}"
+
+
+def checkpoint_origin(name: str) -> tuple[str, int] | None:
+    """The trial's key and the step, unless `name` is not one of ours."""
+    trial_key, _, rest = name.partition("_step-")
+    step = rest.partition("_")[0]
+    return (trial_key, int(step)) if step.isdecimal() else None
 
 
 class Frozen(BaseModel):
@@ -27,6 +43,8 @@ class Evaluation(Frozen):
     pictures: dict[str, str]  # a picture's name, and its file in the store
     time: float
     seconds: float  # spent in `train` and `evaluate`
+    checksums: dict[str, str] | None = None  # of the checkpoint's files; the first release stored none
+    hopeless: str | None = None  # why the trainer would not go on
     disqualification: str | None = None  # why its checkpoint must not win while there is another
     start_digests: dict[str, str] = {}  # of the files that the run started from; in its first evaluation
 
@@ -36,6 +54,7 @@ class Ending(Frozen):
     reason: str | None = None
     traceback: str | None = None
     time: float
+    conditions: str | None = None  # a digest of the code and resources, if it failed on a slot known to be healthy
 
 
 class Trial(Frozen):
@@ -44,10 +63,12 @@ class Trial(Frozen):
     number: int
     uid: str
     params: Params
-    settings: Params
+    settings: Params  # empty until the trainer has accepted `params`
     time: float
     repeats: int | None = None
     inactive: tuple[str, ...] = ()  # the settings that have no effect
+    from_optuna: bool = False  # added to the study from outside
+    reached: int = 0  # the furthest step from which it had to go back to an earlier checkpoint
     evaluations: tuple[Evaluation, ...] = ()
     ending: Ending | None = None
 
@@ -56,14 +77,30 @@ class Trial(Frozen):
         return "trial" if self.repeats is None else "confirmation"
 
     @property
+    def role(self) -> Role:
+        if self.repeats is not None:
+            return "confirmation"
+        return "baseline" if self.number == 0 else "candidate"
+
+    @property
+    def is_stray(self) -> bool:
+        """Added from outside, and ended without the search taking it up. It neither counts nor teaches."""
+        return self.from_optuna and not self.settings and self.ending is not None
+
+    @property
+    def own_values(self) -> Params:
+        """What sets it apart from `config`. The baseline's `params` only repeat that and the defaults."""
+        return {} if self.role == "baseline" else self.params
+
+    @property
     def key(self) -> str:
         return f"{self.group}-{self.number}"
 
     @property
     def label(self) -> str:
-        if self.repeats is not None:
-            return f"trial {self.repeats} seed {self.params['seed']}"
-        return f"trial {self.number}" if self.number else "trial 0 (baseline)"
+        if self.role == "confirmation":
+            return f"trial {self.repeats} seed {self.params.get('seed')}"
+        return "trial 0 (baseline)" if self.role == "baseline" else f"trial {self.number}"
 
     def setting(self, key: str) -> Any:
         """The value that it was given, whether or not that key was searched."""
@@ -89,6 +126,28 @@ class Trial(Frozen):
         return bool(self.evaluations) and self.state != "failed"
 
 
+@dataclass(frozen=True)
+class ScoreKey:
+    """Which further measurement of a checkpoint."""
+
+    checkpoint: str
+    purpose: Literal["rescore", "test"]
+    changes: str = "{}"  # to the settings, as JSON
+
+    @property
+    def changed_settings(self) -> Params:
+        return dict(json.loads(self.changes))
+
+    def __str__(self) -> str:
+        """As it is stored."""
+        return f"{self.checkpoint} {'test' if self.purpose == 'test' else self.changes}"
+
+    @classmethod
+    def parse(cls, key: object) -> "ScoreKey":
+        checkpoint, _, rest = str(key).partition(" ")
+        return cls(checkpoint, "test") if rest == "test" else cls(checkpoint, "rescore", rest)
+
+
 class Score(Frozen):
     """A checkpoint, measured once more. `value` is None if that failed, or was a test on held-out data."""
 
@@ -101,6 +160,13 @@ class Score(Frozen):
     error: str | None = None
 
 
+class CodeChange(Frozen):
+    """An edit of the user's trainer that was accepted while the search had results."""
+
+    files: tuple[str, ...]
+    trials: int  # how many had started
+
+
 class Header(Frozen):
     format: int = FORMAT
     id: str
@@ -110,13 +176,23 @@ class Header(Frozen):
     versions: dict[str, str]
     origin: Origin | None = None
     auto: Params = {}  # what `auto` stands for
+    code: dict[str, str] = {}  # a digest of each file of the user's own trainer
+    code_changes: tuple[CodeChange, ...] = ()
+
+    @field_validator("spec", mode="before")
+    @classmethod
+    def _known_keys(cls, stored: Any) -> Any:
+        """A record must open even if it holds a key that the spec no longer has."""
+        if isinstance(stored, Spec):
+            return stored
+        return {key: value for key, value in stored.items() if key in Spec.model_fields}
 
 
 class Snapshot(Frozen):
     header: Header
     trials: tuple[Trial, ...] = ()
     runs: tuple[Trial, ...] = ()
-    scores: dict[str, Score] = {}
+    scores: dict[Annotated[ScoreKey, PlainValidator(ScoreKey.parse), PlainSerializer(str, str)], Score] = {}
     hours: float = 0
 
     @property
@@ -126,6 +202,14 @@ class Snapshot(Frozen):
     @property
     def objective(self) -> Objective:
         return self.header.objective
+
+    @property
+    def baseline(self) -> Trial:
+        return self.trials[0]
+
+    @property
+    def has_evaluations(self) -> bool:
+        return any(trial.evaluations for trial in self.trials)
 
     @property
     def everything(self) -> tuple[Trial, ...]:

@@ -37,11 +37,11 @@ class S3Store(Store):
                     self._client.upload_file(str(file), self._bucket, key)
             self._client.put_object(Bucket=self._bucket, Key=self._folder(checkpoint) + _MARK, Body=b"")
 
-    def fetch(self, checkpoint: str, to: Path) -> None:
+    def _download(self, checkpoint: str, to: Path) -> None:
         prefix = self._folder(checkpoint)
         names = {key.removeprefix(prefix) for key in self._keys(prefix)}
         if _MARK not in names:
-            raise FileNotFoundError(f"no checkpoint at s3://{self._bucket}/{prefix}")
+            return
         to.mkdir()
         for name in names - {_MARK}:
             file = to / name
@@ -49,6 +49,9 @@ class S3Store(Store):
                 raise OSError(f"s3://{self._bucket}/{prefix}{name} points outside its checkpoint")
             file.parent.mkdir(parents=True, exist_ok=True)
             self._client.download_file(self._bucket, prefix + name, str(file))
+
+    def exists(self) -> bool:
+        return True  # a bucket that is out of reach raises an error
 
     def checkpoints(self) -> list[str]:
         prefix = f"{self._prefix}checkpoints/"

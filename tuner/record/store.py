@@ -7,22 +7,28 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from uuid import uuid4
 
-from tuner.files import flush, remove, replacing, slug
-from tuner.record.model import Header
-
-
-def checkpoint_name(trial_key: str, step: int) -> str:
-    """Never the same twice: a worker that outlives its driver must not write into a later worker's checkpoint."""
-    return f"{trial_key}_step-{step}_{uuid4().hex[:8]}"
+from tuner.record.model import Evaluation, Header
+from tuner.support.files import flush, remove, replacing, slug
 
 
-def checkpoint_origin(name: str) -> tuple[str, int] | None:
-    """The trial's key and the step, unless `name` is not one of ours."""
-    trial_key, _, rest = name.partition("_step-")
-    step = rest.partition("_")[0]
-    return (trial_key, int(step)) if step.isdecimal() else None
+def checksums(folder: Path) -> dict[str, str]:
+    """Of each file in a checkpoint."""
+    found = {}
+    for path in sorted(folder.rglob("*")):
+        if path.is_file():
+            with path.open("rb") as file:
+                found[path.relative_to(folder).as_posix()] = hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    return found
+
+
+def is_intact(folder: Path, expected: dict[str, str] | None) -> bool:
+    """Further files do no harm: a file manager may have left them."""
+    return folder.is_dir() and (expected is None or expected.items() <= checksums(folder).items())
+
+
+class Damaged(Exception):
+    """A checkpoint is missing, or is not as it was saved."""
 
 
 class Store(ABC):
@@ -31,8 +37,12 @@ class Store(ABC):
         """An empty folder, whose content is safely stored when the block ends."""
 
     @abstractmethod
-    def fetch(self, checkpoint: str, to: Path) -> None:
-        """Copy a checkpoint to a new folder."""
+    def _download(self, checkpoint: str, to: Path) -> None:
+        """Makes no folder if there is no such checkpoint."""
+
+    @abstractmethod
+    def exists(self) -> bool:
+        """False if the whole store is out of sight, as on a drive that is not mounted."""
 
     @abstractmethod
     def checkpoints(self) -> list[str]: ...
@@ -46,10 +56,16 @@ class Store(ABC):
     @abstractmethod
     def _put_picture(self, file: str, png: bytes) -> None: ...
 
+    def fetch(self, evaluation: Evaluation, to: Path) -> None:
+        """Copy an evaluation's checkpoint to a new folder. Raises `Damaged`."""
+        self._download(evaluation.checkpoint, to)
+        if not is_intact(to, evaluation.checksums):
+            raise Damaged(f"the checkpoint {evaluation.checkpoint} is {'damaged' if to.exists() else 'missing'}")
+
     @contextmanager
-    def reading(self, checkpoint: str) -> Iterator[Path]:
+    def reading(self, evaluation: Evaluation) -> Iterator[Path]:
         with tempfile.TemporaryDirectory() as scratch:
-            self.fetch(checkpoint, Path(scratch, "checkpoint"))
+            self.fetch(evaluation, Path(scratch, "checkpoint"))
             yield Path(scratch, "checkpoint")
 
     def add_picture(self, png: bytes) -> str:
@@ -75,8 +91,12 @@ class FolderStore(Store):
             remove(folder)
             raise
 
-    def fetch(self, checkpoint: str, to: Path) -> None:
-        shutil.copytree(self._checkpoints / checkpoint, to)
+    def _download(self, checkpoint: str, to: Path) -> None:
+        if (self._checkpoints / checkpoint).is_dir():
+            shutil.copytree(self._checkpoints / checkpoint, to)
+
+    def exists(self) -> bool:
+        return self._checkpoints.parent.is_dir()
 
     def checkpoints(self) -> list[str]:
         return [path.name for path in self._checkpoints.glob("*")]

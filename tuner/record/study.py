@@ -4,70 +4,88 @@ Our own data are user attributes, each written in one transaction. Optuna's para
 values repeat them for Optuna's tools.
 """
 
-import json
 import math
+import re
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 import optuna
-from optuna.distributions import (
-    BaseDistribution,
-    CategoricalDistribution,
-    FloatDistribution,
-    IntDistribution,
-    check_distribution_compatibility,
-)
+from optuna.distributions import BaseDistribution, check_distribution_compatibility
+from optuna.exceptions import UpdateFinishedTrialError
 from optuna.storages import RDBStorage
 from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 from sqlalchemy import URL
 
 from tuner.errors import BadInput
-from tuner.files import replacing
-from tuner.record.ledger import Ledger, check_format
-from tuner.record.model import Ending, Evaluation, Group, Snapshot, Trial
-from tuner.spec.model import Range, contains
-
-optuna.logging.set_verbosity(optuna.logging.ERROR)
+from tuner.record.base import Change, Outdated, Record, check_format
+from tuner.record.distributions import choice, distribution, from_optuna
+from tuner.record.model import Ending, Evaluation, Group, Header, Snapshot, Trial
+from tuner.record.optuna_tables import reopen_trial, trial_states
+from tuner.spec.model import Params
+from tuner.spec.space import Space, contains
+from tuner.support.files import replacing
+from tuner.support.redact import redact_values
 
 
 def sqlite_uri(path: Path) -> str:
     return URL.create("sqlite", database=str(path)).render_as_string()
 
 
-def choice(value: Any) -> Any:
-    """Optuna takes only scalars as choices."""
-    return json.dumps(value) if isinstance(value, list | dict) else value
+def _description(trial: Trial) -> dict[str, Any]:
+    return trial.model_dump(exclude={"evaluations", "ending"})
 
 
-def distribution(dimension: Range | list[Any]) -> BaseDistribution:
-    if isinstance(dimension, list):
-        return CategoricalDistribution([choice(value) for value in dimension])
-    if isinstance(dimension.low, int) and isinstance(dimension.high, int):
-        return IntDistribution(dimension.low, dimension.high, log=dimension.log)
-    return FloatDistribution(dimension.low, dimension.high, log=dimension.log)
+def _enqueued_params(frozen: FrozenTrial, space: Space) -> Params:
+    """People enqueue what they copy from a trial's `params`, so `beta2 (2)` is `beta2`."""
+    given = frozen.system_attrs.get("fixed_params", {})
+    named = {re.sub(r" \(\d+\)$", "", name): value for name, value in given.items()}
+    return {key: redact_values(from_optuna(space.get(key), value)) for key, value in named.items()}
 
 
-def _from_optuna(frozen: FrozenTrial, study_notes: dict[str, Any]) -> Trial:
+def _ending(frozen: FrozenTrial, group: Group) -> Ending | None:
+    when = frozen.datetime_complete.timestamp() if frozen.datetime_complete else 0
+    if frozen.state == TrialState.COMPLETE and "ending" in frozen.user_attrs:
+        return Ending.model_validate(frozen.user_attrs["ending"])
+    is_enqueued = group == "trial" and "fixed_params" in frozen.system_attrs
+    if "trial" not in frozen.user_attrs and not is_enqueued:
+        return Ending(state="stopped", reason="another program added it to the study", time=when)
+    if frozen.state.is_finished():
+        return Ending(state="stopped", reason=f"told {frozen.state.name} through Optuna", time=when)
+    return None
+
+
+def _read_trial(frozen: FrozenTrial, group: Group, header: Header) -> Trial:
     notes = frozen.user_attrs
+    description = notes.get("trial") or {
+        "uid": f"{header.id}-{group}-{frozen.number}",
+        "params": _enqueued_params(frozen, header.spec.search),
+        "settings": {},
+        "time": 0,
+        "repeats": None if group == "trial" else 0,
+        "from_optuna": True,
+    }
     keys = [f"evaluation/{step}" for step in sorted(frozen.intermediate_values)]
     evaluations = [notes[key] for key in keys if key in notes]  # beside a running driver, the two reads may differ
-    ending = notes.get("ending") if frozen.state.is_finished() else None
-    trial = Trial.model_validate(notes["trial"] | {"evaluations": evaluations, "ending": ending})
-    # Optuna cannot change a finished trial, so settings that were added later lie with the study.
+    progress = {"number": frozen.number, "evaluations": evaluations, "ending": _ending(frozen, group)}
+    return Trial.model_validate(description | progress)
+
+
+def _with_gained_settings(trial: Trial, study_notes: dict[str, Any]) -> Trial:
+    """Optuna cannot change a finished trial, so settings that were added later lie with the study."""
     return trial.model_copy(update={"settings": study_notes.get(f"settings/{trial.key}", trial.settings)})
 
 
-class Study(Ledger):
+class StudyRecord(Record):
     def __init__(self, name: str, location: Path | str) -> None:
         """`location` is a SQLite file, made when first needed, or a database's URI."""
         self._names: dict[Group, str] = {"trial": name, "confirmation": f"{name}-confirmation"}
         self._location = location
         self._opened: RDBStorage | None = None
         self._distributions: dict[tuple[Group, str], BaseDistribution] = {}
-        self._trial_ids: dict[str, int] = {}
+        self._trial_ids: dict[tuple[Group, int], int] = {}
 
     @property
     def _storage(self) -> RDBStorage:
@@ -99,23 +117,48 @@ class Study(Ledger):
             notes = {}
         groups = {group: self._frozen(group) for group in self._names}
         for group, frozen in groups.items():
-            if any("trial" not in trial.user_attrs for trial in frozen) or (frozen and "search" not in notes):
+            if frozen and "search" not in notes:
                 raise BadInput(f"name: the study {self._names[group]!r} holds trials of another program or search")
-            if group == "confirmation" and any(trial.user_attrs["trial"]["repeats"] is None for trial in frozen):
+            ours = [trial.user_attrs["trial"] for trial in frozen if "trial" in trial.user_attrs]
+            if group == "confirmation" and any(trial["repeats"] is None for trial in ours):
                 raise BadInput(f"name: another search is called {self._names[group]!r}, which this one would need")
             self._distributions |= {(group, key): item for t in frozen for key, item in t.distributions.items()}
         if "search" not in notes:
             return None
         check_format(notes["search"], f"the study {self._names['trial']!r}")
+        header = Header.model_validate(notes["search"])
+        trials = {
+            group: [_with_gained_settings(_read_trial(item, group, header), notes) for item in frozen]
+            for group, frozen in groups.items()
+        }
         return Snapshot.model_validate(
             {
-                "header": notes["search"],
-                "trials": [_from_optuna(trial, notes) for trial in groups["trial"]],
-                "runs": [_from_optuna(trial, notes) for trial in groups["confirmation"]],
+                "header": header,
+                "trials": trials["trial"],
+                "runs": trials["confirmation"],
                 "scores": {key.removeprefix("score/"): v for key, v in notes.items() if key.startswith("score/")},
                 "hours": notes.get("hours", 0),
             }
         )
+
+    def _changed_outside(self) -> list[Trial]:
+        changed = []
+        known: dict[Group, tuple[Trial, ...]] = {"trial": self.snapshot.trials, "confirmation": self.snapshot.runs}
+        for group, trials in known.items():
+            for number, state in enumerate(trial_states(self._storage, self._names[group])):
+                if number >= len(trials) or (state.is_finished() and not trials[number].ending):
+                    frozen = self._storage.get_trial(self._trial_id(group, number))
+                    changed.append(_read_trial(frozen, group, self.snapshot.header))
+        if not changed:
+            return []
+        notes = self._storage.get_study_user_attrs(self._study_id("trial"))
+        return [_with_gained_settings(trial, notes) for trial in changed]
+
+    def _trial_id(self, group: Group, number: int) -> int:
+        if (group, number) not in self._trial_ids:
+            found = self._storage.get_trial_id_from_study_id_trial_number(self._study_id(group), number)
+            self._trial_ids[group, number] = found
+        return self._trial_ids[group, number]
 
     def _create(self, group: Group, snapshot: Snapshot) -> int:
         try:
@@ -135,39 +178,55 @@ class Study(Ledger):
     def _store_note(self, after: Snapshot, key: str, value: Any) -> None:
         self._storage.set_study_user_attr(self._study_id("trial"), key, value)
 
-    def _store_trial(self, after: Snapshot, trial: Trial, change: Evaluation | Ending | None) -> None:
-        storage = self._storage
-        if change is None:
-            self._trial_ids[trial.key] = storage.create_new_trial(
-                self._create(trial.group, after), self._template(after, trial)
-            )
+    def _store_trial(self, after: Snapshot, trial: Trial, change: Change) -> None:
+        if change == "added":
+            self._add_trial(after, trial)
             return
-        if trial.key not in self._trial_ids:
-            study_id = self._study_id(trial.group)
-            self._trial_ids[trial.key] = storage.get_trial_id_from_study_id_trial_number(study_id, trial.number)
-        trial_id = self._trial_ids[trial.key]
-        # Of each pair of writes the second commits: `_from_optuna` ignores an attribute that stands alone.
+        try:
+            self._change_trial(after, trial, change)
+        except UpdateFinishedTrialError:
+            raise Outdated from None
+
+    def _add_trial(self, after: Snapshot, trial: Trial) -> None:
+        params, distributions = self._parameters(after, trial)
+        template = optuna.trial.create_trial(
+            state=TrialState.RUNNING,
+            params=params,
+            distributions=distributions,
+            user_attrs={"trial": _description(trial)},
+        )
+        created = self._storage.create_new_trial(self._create(trial.group, after), template)
+        if created != self._trial_id(trial.group, trial.number):
+            raise Outdated  # an enqueued point has taken the number, and this trial has a later one
+
+    def _change_trial(self, after: Snapshot, trial: Trial, change: Change) -> None:
+        """Of several writes the last commits: `_read_trial` ignores those before it while it is missing."""
+        storage, trial_id = self._storage, self._trial_id(trial.group, trial.number)
         if isinstance(change, Evaluation):
             storage.set_trial_user_attr(trial_id, f"evaluation/{change.step}", change.model_dump())
             storage.set_trial_intermediate_value(trial_id, change.step, change.value)
-        else:
+        elif isinstance(change, Ending):
             value = after.peak(trial).value if after.is_eligible(trial) else after.cost(math.inf)
             storage.set_trial_user_attr(trial_id, "ending", change.model_dump())
             storage.set_trial_state_values(trial_id, TrialState.COMPLETE, [value])
+        elif change == "reopened":
+            reopen_trial(storage, trial_id, trial.step, _description(trial))
+        else:
+            storage.set_trial_state_values(trial_id, TrialState.RUNNING)
+            params, distributions = self._parameters(after, trial)
+            for name in params.keys() - storage.get_trial_params(trial_id).keys():
+                wanted = distributions[name]
+                storage.set_trial_param(trial_id, name, wanted.to_internal_repr(params[name]), wanted)
+            storage.set_trial_user_attr(trial_id, "trial", _description(trial))
 
-    def _template(self, snapshot: Snapshot, trial: Trial) -> FrozenTrial:
+    def _parameters(self, snapshot: Snapshot, trial: Trial) -> tuple[Params, dict[str, BaseDistribution]]:
         params, distributions = {}, {}
         for key, dimension in snapshot.spec.search.items():
             if key in trial.params and contains(dimension, trial.params[key]):
                 wanted = distribution(dimension)
                 name = self._parameter_name(trial.group, key, wanted)
                 params[name], distributions[name] = choice(trial.params[key]), wanted
-        return optuna.trial.create_trial(
-            state=TrialState.RUNNING,
-            params=params,
-            distributions=distributions,
-            user_attrs={"trial": trial.model_dump(exclude={"evaluations", "ending"})},
-        )
+        return params, distributions
 
     def _parameter_name(self, group: Group, key: str, wanted: BaseDistribution) -> str:
         """Optuna refuses other choices or another scale under one name, so those go under `key (2)` and so on."""

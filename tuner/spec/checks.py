@@ -9,11 +9,12 @@ from pydantic import TypeAdapter, ValidationError
 from trainables import Measurement, Operational
 from trainables.protocol import members
 from tuner.errors import describe
-from tuner.redact import redact_values
 from tuner.spec.fields import flatten, is_marked, nested_model
 from tuner.spec.messages import explain, unknown_key_hint
-from tuner.spec.model import Params, Range
+from tuner.spec.model import Params
 from tuner.spec.plan import Plan
+from tuner.spec.space import Range
+from tuner.support.redact import redact_values
 
 MAX_GRID = 10_000
 
@@ -30,9 +31,9 @@ class Checker:
             spec = self.plan.spec
             search = {key: self._dimension(key, dimension) for key, dimension in spec.search.items()}
             self._update(search={key: dimension for key, dimension in search.items() if dimension})
-            self._update(include=[self._point(f"include.{n}", point) for n, point in enumerate(spec.include)])
+            self._update(include=[self.point(f"include.{n}", point) for n, point in enumerate(spec.include)])
             self._check_also()
-            if spec.sampler == "grid" and not self.problems:
+            if spec.is_grid and not self.problems:
                 self._count_grid()
         else:
             self._known("search", self.plan.spec.search)
@@ -81,7 +82,7 @@ class Checker:
             cause = "changes how the objective is measured, so trials could not be compared. Give it one fixed value."
         elif is_marked(self.plan.fields, key, Operational):
             cause = "does not change a result, so there is nothing to search. Set it under config."
-        elif key == "seed" and self.plan.spec.sampler != "grid":
+        elif key == "seed" and not self.plan.spec.is_grid:
             cause = "only a grid can list seeds: a search over them would pick luck. Use confirm instead."
         elif nested_model(self.plan.fields[key]):
             cause = f"is a group of settings. Name one of them with a dotted key: {key}.<setting>"
@@ -113,7 +114,7 @@ class Checker:
                 self.problems.append(f"{place}: lists {twice[0]!r} twice. Decimals need a point, not a comma.")
             return values
         kinds = members(self.plan.fields[key].annotation)
-        if self.plan.spec.sampler == "grid":
+        if self.plan.spec.is_grid:
             self.problems.append(f"{place}: a grid takes lists only, such as [{dimension.low}, {dimension.high}]")
         elif int not in kinds and float not in kinds:
             self.problems.append(f"{place}: is not a number, so give a list of choices")
@@ -122,7 +123,8 @@ class Checker:
             return Range(low=number(dimension.low), high=number(dimension.high), log=dimension.log)
         return None
 
-    def _point(self, place: str, point: Params) -> Params:
+    def point(self, place: str, point: Params) -> Params:
+        """Checks the values of one trial."""
         known = self._known(place, flatten(point, self.plan.fields))
         allowed = {key: value for key, value in known.items() if self._may_vary(f"{place}.{key}", key, value)}
         return self._read(place, allowed) or {}

@@ -95,7 +95,7 @@ def _fill_defaults(spec: Spec, steps_field: FieldInfo) -> Spec:
     given = spec.model_fields_set
     steps = spec.steps if "steps" in given or steps_field.is_required() else steps_field.default
     tenth = max(1, steps // 10)
-    asha = None if spec.sampler == "grid" and "asha" not in given else spec.asha
+    asha = None if spec.is_grid and "asha" not in given else spec.asha
     return spec.model_copy(
         update={
             "steps": steps,
@@ -114,7 +114,7 @@ def _budget_problems(spec: Spec, data: dict[str, Any]) -> dict[str, str]:
         )
     if spec.steps > MAX_EVALUATIONS * spec.evaluate_every:
         causes["evaluate_every"] = f"gives more than the limit of {MAX_EVALUATIONS:,} evaluations a trial. Raise it."
-    if spec.sampler != "grid" and data.get("search") and "trials" not in data:
+    if not spec.is_grid and data.get("search") and "trials" not in data:
         causes["trials"] = "is missing. Say how many trials to run."
     if not data.get("search") and not data.get("include") and data.get("trials") != 1:
         causes["search"] = "is missing. Name a setting to search, or train the baseline with python -m tuner.train."

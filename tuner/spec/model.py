@@ -1,44 +1,14 @@
 """The spec's own keys. The trainer's settings, under `config`, are declared by the trainer."""
 
-from typing import Annotated, Any, Literal, Self
+import math
+from typing import Any, Literal
 
-from pydantic import Discriminator, Field, Tag, field_validator, model_validator
+from pydantic import Field, field_validator
 
 from trainables.protocol import Settings
+from tuner.spec.space import Space
 
 Params = dict[str, Any]
-
-
-class Range(Settings):
-    """Values from `low` to `high`, both included. They are whole numbers if the setting's type is `int`."""
-
-    low: int | float = Field(description="The smallest value.")
-    high: int | float = Field(description="The largest value.")
-    log: bool = Field(default=False, description="Draw evenly on a logarithmic scale.")
-
-    @model_validator(mode="after")
-    def _check_ends(self) -> Self:
-        if self.low >= self.high:
-            raise ValueError(f"low ({self.low}) must be below high ({self.high})")
-        if self.log and self.low <= 0:
-            raise ValueError(f"a log range cannot start at {self.low}. Raise low above 0, or remove log.")
-        return self
-
-
-Dimension = Annotated[
-    Annotated[Range, Tag("[range]")] | Annotated[list[Any], Field(min_length=1), Tag("[list]")],
-    Discriminator(
-        lambda value: "[list]" if isinstance(value, list) else "[range]" if isinstance(value, dict | Range) else None,
-        custom_error_type="dimension",
-        custom_error_message="must be a range such as {low: 0, high: 1}, or a list. A fixed value belongs under config",
-    ),
-]
-
-
-def contains(dimension: Range | list[Any], value: Any) -> bool:
-    if isinstance(dimension, list):
-        return value in dimension
-    return isinstance(value, int | float) and dimension.low <= value <= dimension.high
 
 
 class Asha(Settings):
@@ -69,6 +39,11 @@ class Resources(Settings):
     @property
     def device(self) -> str:
         return "cuda" if self.gpus else "cpu"
+
+    @property
+    def thread_variables(self) -> dict[str, str]:
+        """For a worker's environment. The last bits of a result depend on the number of threads."""
+        return dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"], str(math.ceil(self.cpus)))
 
     @field_validator("cpus")
     @classmethod
@@ -104,7 +79,7 @@ class Spec(Settings):
     config: dict[str, Any] = Field(
         default={}, description="The trainer's settings. With its defaults they are the baseline, trial 0."
     )
-    search: dict[str, Dimension] = Field(
+    search: Space = Field(
         default={}, description="A range or a list for each setting to search. A dotted key reaches a nested model."
     )
     include: list[Params] = Field(default=[], description="Points that run right after the baseline, within `trials`.")
@@ -130,7 +105,18 @@ class Spec(Settings):
     max_hours: float | None = Field(
         default=None, gt=0, description="No new trial starts once the search has run this long, over all its runs."
     )
+    stall_seconds: float | None = Field(
+        default=None,
+        gt=0,
+        description="The longest that one interval may take, before its worker is replaced. "
+        "Default: derived from the earlier intervals.",
+    )
     cpu_alternative: str | None = Field(default=None, description="The spec to suggest where there is no GPU.")
+
+    @property
+    def is_grid(self) -> bool:
+        """A grid lists its trials. Every other sampler picks them as the search goes."""
+        return self.sampler == "grid"
 
     @field_validator("asha", "confirm", mode="before")
     @classmethod

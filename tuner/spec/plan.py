@@ -10,12 +10,12 @@ from typing import Any
 from pydantic.fields import FieldInfo
 
 from trainables import Operational, TrainerConfig
-from tuner.redact import redact_values
 from tuner.spec.fields import all_fields, flatten, is_marked, unflatten
 from tuner.spec.model import Params, Spec
+from tuner.support.redact import redact_values
 
 
-def identity(settings: Params) -> str:
+def identity(settings: object) -> str:
     return json.dumps(settings, sort_keys=True)
 
 
@@ -114,8 +114,17 @@ class Plan:
 
     def identity(self, params: Params) -> str:
         """The same for all points that train alike."""
-        inactive = self.inactive(params)
-        return identity({key: value for key, value in self.settings(params).items() if key not in inactive})
+        point = identity(params)
+        if point not in self._identities:
+            inactive = self.inactive(params)
+            active = {key: value for key, value in self.settings(params).items() if key not in inactive}
+            self._identities[point] = identity(active)
+        return self._identities[point]
+
+    @cached_property
+    def _identities(self) -> dict[str, str]:
+        """Each decision asks for every trial's, and building a config is slow."""
+        return {}
 
     def settings(self, params: Params) -> Params:
         """The settings that decide a trial's result, as they are recorded."""
@@ -131,7 +140,7 @@ class Plan:
     def fixed_points(self) -> dict[str, Params]:
         """The trials that no sampler picks, by their settings' identity: the baseline, `include`, and a grid."""
         points: list[Params] = [{}, *self.spec.include]
-        if self.spec.sampler == "grid":
+        if self.spec.is_grid:
             lists = {key: values for key, values in self.spec.search.items() if isinstance(values, list)}
             points += [{"seed": seed} | point for point in self.spec.include for seed in lists.get("seed", [])]
             points += [dict(zip(lists, values, strict=True)) for values in itertools.product(*lists.values())]

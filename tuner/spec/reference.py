@@ -13,11 +13,11 @@ from pydantic.fields import FieldInfo
 
 from trainables import Measurement, Operational
 from trainables.protocol import choices, members
-from tuner.files import to_json
 from tuner.spec import bundled
 from tuner.spec.fields import all_fields, is_marked, nested_model
 from tuner.spec.model import Spec
 from tuner.spec.trainers import BUILT_IN, find_config
+from tuner.support.files import to_json
 
 _FILLED_IN = ("steps", "seed")
 _DERIVED = ("name", "trials", "steps", "evaluate_every", "asha")  # their defaults are in their descriptions

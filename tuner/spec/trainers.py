@@ -38,11 +38,15 @@ def find_config(trainer: str, folder: str | None) -> type[TrainerConfig]:
     return config
 
 
+def import_root(module_name: str) -> Path:
+    """The entry of `sys.path` through which a module was imported."""
+    file = Path(str(sys.modules[module_name].__file__))
+    return file.parents[module_name.count(".") + (file.stem == "__init__")]
+
+
 def own_code(trainer: str) -> Path | None:
     """The folder that an imported trainer's module lies in, unless it is an installed package."""
     if trainer in BUILT_IN:
         return None
-    module_name = trainer.partition(":")[0]
-    file = Path(str(sys.modules[module_name].__file__))
-    folder = file.parents[module_name.count(".") + (file.stem == "__init__")]
+    folder = import_root(trainer.partition(":")[0])
     return None if folder.name in ("site-packages", "dist-packages") else folder

@@ -3,6 +3,7 @@
 import math
 import shlex
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Self
 
@@ -12,12 +13,14 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
+from tuner.analysis.result import summarise, winner
+from tuner.policy import asha
+from tuner.policy.forecast import confirmation_runs, seconds_left
 from tuner.record.folder import Command, Folder
 from tuner.record.model import Snapshot, Trial
-from tuner.record.result import summarise, winner
-from tuner.redact import redact
-from tuner.search import asha
-from tuner.spec.model import Params, Spec
+from tuner.spec.model import Params
+from tuner.spec.space import count_points
+from tuner.support.redact import redact
 from tuner.views import words
 
 _LOG_SECONDS = 30
@@ -30,34 +33,6 @@ def _plain(text: str, style: str = "") -> Text:
     return Text("".join(character if character.isprintable() else " " for character in redact(text)), style)
 
 
-def _confirmation_runs(spec: Spec) -> int:
-    return (spec.confirm.finalists + 1) * spec.confirm.seeds if spec.confirm else 0
-
-
-def _distinct_points(spec: Spec) -> float:
-    return math.prod(
-        len(item) if isinstance(item, list) else item.high - item.low + 1 if isinstance(item.low, int) else math.inf
-        for item in spec.search.values()
-    )
-
-
-def seconds_left(snapshot: Snapshot, unstarted: int, slots: int) -> float | None:
-    spec = snapshot.spec
-    done = sum(trial.step for trial in snapshot.everything)
-    if not done:
-        return None
-    pace = sum(item.seconds for trial in snapshot.everything for item in trial.evaluations) / done
-    searching = [
-        asha.expected_steps(spec, trial.step) if trial.number else spec.steps - trial.step
-        for trial in snapshot.trials
-        if not trial.ending
-    ]
-    confirming = [spec.steps - run.step for run in snapshot.runs if not run.ending]
-    confirming += [spec.steps] * (_confirmation_runs(spec) - len(snapshot.runs))
-    total = sum(searching) + unstarted * asha.expected_steps(spec, 0) + sum(confirming)
-    return pace * max(total / slots, *searching, *confirming, 0)
-
-
 def _has_result(snapshot: Snapshot) -> bool:
     return any(trial.has_result for trial in snapshot.trials)
 
@@ -66,7 +41,7 @@ def _status(snapshot: Snapshot, unstarted: int, slots: int) -> str:
     ended = sum(trial.ending is not None for trial in snapshot.trials)
     parts = [f"{ended}/{len(snapshot.trials) + unstarted} trials"]
     if snapshot.runs:
-        planned = max(len(snapshot.runs), _confirmation_runs(snapshot.spec))
+        planned = max(len(snapshot.runs), confirmation_runs(snapshot.spec))
         parts.append(f"{sum(run.ending is not None for run in snapshot.runs)}/{planned} confirmation runs")
     if running := [trial for trial in snapshot.everything if not trial.ending]:
         shown = ", ".join(f"{trial.label} at step {trial.step}" for trial in running[:2])
@@ -83,7 +58,7 @@ class Terminal:
     def __init__(self) -> None:
         self._console = Console(highlight=False)
         self._live = Live(console=self._console, transient=True, auto_refresh=False)
-        self._announced: set[str] = set()
+        self._announced: set[tuple[str, float]] = set()  # a trial may end again after another try
         self._shown: Snapshot | None = None
         self._shown_at = -math.inf
 
@@ -100,11 +75,11 @@ class Terminal:
 
     def introduce(self, snapshot: Snapshot, unstarted: int, auto: Params) -> None:
         spec, objective = snapshot.spec, snapshot.objective
-        self._announced = {trial.key for trial in snapshot.everything if trial.ending}
+        self._announced = {(trial.key, trial.ending.time) for trial in snapshot.everything if trial.ending}
         goal = "minimise" if objective.mode == "min" else "maximise"
         self.say(f"Objective: {goal} {objective.name}" + (f" ({objective.protocol})" if objective.protocol else ""))
         trials = len(snapshot.trials) + unstarted
-        search, confirm = trials * spec.steps, _confirmation_runs(spec) * spec.steps
+        search, confirm = trials * spec.steps, confirmation_runs(spec) * spec.steps
         extra = f": {search:,} for the search and {confirm:,} for the confirmation" if confirm else ""
         self.say(f"{trials} × {spec.steps:,} steps. At most {search + confirm:,} steps in all{extra}.")
         if spec.asha:
@@ -114,25 +89,25 @@ class Terminal:
                 if rungs
                 else "ASHA has no rung in the first half, so it stops nothing."
             )
-        if spec.search and spec.sampler != "grid" and (points := _distinct_points(spec)) + 1 < trials:
+        if spec.search and not spec.is_grid and (points := count_points(spec.search)) + 1 < trials:
             self.say(f"The space has only {points} points, so trials will repeat. `sampler: grid` runs each once.")
         if auto:
             self.say(f"In this search, auto means {words.settings(auto)}.")
-        if snapshot.trials:
+        if snapshot.has_evaluations:
             self.say(f"Continuing: {sum(trial.ending is not None for trial in snapshot.trials)} trials have ended.")
 
-    def update(self, snapshot: Snapshot, unstarted: int, slots: int) -> None:
+    def update(self, snapshot: Snapshot, unstarted: Callable[[], int], slots: int) -> None:
         if snapshot is self._shown or not snapshot.trials:
             return
         for trial in snapshot.everything:
-            if trial.ending and trial.key not in self._announced:
-                self._announced.add(trial.key)
+            if trial.ending and (trial.key, trial.ending.time) not in self._announced:
+                self._announced.add((trial.key, trial.ending.time))
                 self._announce(snapshot, trial)
         first_result = _has_result(snapshot) and not (self._shown and _has_result(self._shown))
         self._shown = snapshot
         if first_result or time.monotonic() - self._shown_at >= (0.2 if self._live.is_started else _LOG_SECONDS):
             self._shown_at = time.monotonic()
-            status = _status(snapshot, unstarted, slots)
+            status = _status(snapshot, unstarted(), slots)
             if self._live.is_started:
                 self._live.update(_plain(status, "bold"), refresh=True)
             else:
@@ -147,7 +122,7 @@ class Terminal:
     def _table(self, snapshot: Snapshot) -> Table:
         keys = list(dict.fromkeys(key for trial in snapshot.trials for key in trial.params))
         trials = [*snapshot.ranking(), *(trial for trial in snapshot.trials if not trial.has_result)]
-        shown = [trial for rank, trial in enumerate(trials) if rank < _TABLE_ROWS or trial.number == 0]
+        shown = [trial for rank, trial in enumerate(trials) if rank < _TABLE_ROWS or trial.role == "baseline"]
         table = Table(
             box=box.SIMPLE_HEAD, padding=0, caption=f"{len(shown)} of {len(trials)} trials" if shown != trials else None
         )
@@ -159,7 +134,7 @@ class Terminal:
             table.add_row(*(_plain(words.number(cell)) for cell in cells), _plain(trial.state, _STYLES[trial.state]))
         return table
 
-    def conclude(self, snapshot: Snapshot, folder: Folder, command: Command) -> None:
+    def conclude(self, snapshot: Snapshot, folder: Folder, command: Command, retries: int, avoided: int) -> None:
         spec, result = snapshot.spec, summarise(snapshot)
         if not self._console.is_terminal:
             self._console.width = 200
@@ -173,6 +148,12 @@ class Terminal:
             self.say(line)
         if (won := winner(snapshot)) and (tested := snapshot.scores.get(won.test_key)) and tested.error:
             self.say(f"The best checkpoint could not be loaded and tested: {tested.error}", "red")
+        for line in words.troubles(snapshot):
+            self.say(line, "yellow")
+        if retries:
+            self.say(f"{words.counted(retries, 'failed attempt')} led to a retry in a fresh worker.", "yellow")
+        if avoided:
+            self.say(f"Avoided as broken: {words.counted(avoided, 'slot')}.", "yellow")
         place = folder.path.relative_to(Path.cwd()) if folder.path.is_relative_to(Path.cwd()) else folder.path
         quoted = shlex.quote(str(place))
         self.say("")

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from tuner.record.confirmation import Candidate, Confirmation
-from tuner.record.result import BestCheckpoint, Result
+from tuner.analysis.confirmation import Candidate, Confirmation
+from tuner.analysis.result import BestCheckpoint, Result
+from tuner.record.model import Snapshot, Trial
 from tuner.spec.model import Params
 
 _SHOWN_METRICS = ("memorised", "kid", "precision", "recall")
@@ -22,6 +23,10 @@ def duration(seconds: float) -> str:
         if seconds >= 2 * size:
             return f"{seconds / size:.0f} {unit}"
     return f"{seconds:.0f} s"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
 
 
 def who(trial: int) -> str:
@@ -101,4 +106,26 @@ def findings(result: Result, confirm_wanted: bool) -> list[str]:
         lines += _checkpoint_findings(result.best_checkpoint, result.objective.name)
     if best and best.test:
         lines.append(f"On held-out data, never used for choosing: {settings(best.test)}")
+    return lines
+
+
+def failure(trial: Trial) -> str:
+    traceback = trial.ending.traceback if trial.ending else None
+    return f"{trial.label} {trial.state}: {trial.reason}\n{traceback or ''}".rstrip()
+
+
+def troubles(snapshot: Snapshot) -> list[str]:
+    """What went wrong, and what changed on the way."""
+    lines = []
+    for noun, group in (("trial", snapshot.trials), ("confirmation run", snapshot.runs)):
+        failed, diverged = (sum(trial.state == state for trial in group) for state in ("failed", "diverged"))
+        if failed:
+            lines.append(f"{failed} of {counted(len(group), noun)} failed. The errors are under logs/.")
+        if diverged:
+            lines.append(f"{diverged} of {counted(len(group), noun)} diverged.")
+    for change in snapshot.header.code_changes:
+        lines.append(
+            f"The trainer's code was changed ({', '.join(change.files)}) after {counted(change.trials, 'trial')} had "
+            "started, and accepted with --accept-changes. Results from before and after may not be comparable."
+        )
     return lines

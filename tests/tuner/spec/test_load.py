@@ -15,7 +15,7 @@ from tuner.spec import reference
 from tuner.spec.bundled import bundled
 from tuner.spec.document import parse
 from tuner.spec.load import load
-from tuner.spec.model import Range
+from tuner.spec.space import Range
 
 HEAD = "trainer: gan\nconfig: {data: digits, architecture: dcgan, features: pixels}\nsteps: 200\ntrials: 4\n"
 CLEAN = HEAD + "search:\n  lr: {low: 0.0001, high: 0.002, log: true}\n"

@@ -7,13 +7,12 @@ from contextlib import suppress
 import pytest
 from mlflow import MlflowClient
 
-from tests.support.harness import free_port, kill, wait_for
+from tests.support.harness import free_port, kill, take_turn, wait_for
 from tuner.record.folder import Folder
 from tuner.record.study import sqlite_uri
-from tuner.search.worker import Worker
-from tuner.views import tracking
-from tuner.views.experiment import metric_name
-from tuner.views.mirror import Mirror
+from tuner.views.mlflow import tracking
+from tuner.views.mlflow.experiment import metric_name
+from tuner.views.mlflow.mirror import Mirror
 
 pytestmark = pytest.mark.xdist_group("mirror")
 
@@ -27,10 +26,10 @@ def empty_database(tmp_path_factory):
 
 def mirror_once(lab, *overrides):
     said = []
-    with lab.open(*overrides) as (_, ledger, store):
+    with lab.open(*overrides) as (_, record, store):
         pass
     (lab.output / "report.html").touch()
-    Mirror(ledger, Folder(str(lab.output)), store, lab.plan(*overrides), said.append).finish()
+    Mirror(record, Folder(str(lab.output)), store, lab.plan(*overrides), said.append).finish()
     return said
 
 
@@ -67,10 +66,9 @@ def test_the_mirror_catches_up_when_the_server_returns_and_on_the_next_run(lab, 
         return server
 
     said = []
-    with lab.open("trials=3") as (dispatcher, ledger, store):
-        mirror = Mirror(ledger, Folder(str(lab.output)), store, lab.plan(), said.append)
-        job = dispatcher.next_job()
-        dispatcher.report(job, Worker(job).advance())
+    with lab.open("trials=3") as (dispatcher, record, store):
+        mirror = Mirror(record, Folder(str(lab.output)), store, lab.plan(), said.append)
+        take_turn(dispatcher)
         wait_for(lambda: said)
         server = serve()
         wait_for(lambda: said[-1] == "MLflow has caught up.")

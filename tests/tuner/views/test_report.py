@@ -3,9 +3,10 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
+from tuner.analysis import effects
+from tuner.analysis.result import summarise
 from tuner.errors import RunFailed
-from tuner.record.result import summarise
-from tuner.views.report import analysis, charts
+from tuner.views.report import charts
 
 SCRIPT = "</script><script>window.hacked = 1</script><img src=x onerror='window.hacked = 1'><b>bold</b>"
 
@@ -101,13 +102,13 @@ def test_smoothing_takes_the_last_five():
 def test_a_best_value_on_the_edge_gets_a_hint(lab, low, high, edges):
     lab.write(search={"x": {"low": low, "high": high}}, include=[{"x": 0.2}], trials=2, steps=10)
     snapshot = lab.drive()
-    assert [hint.split(" the ")[1].split()[0] for hint in analysis.edge_hints(snapshot, summarise(snapshot))] == edges
+    assert [edge.end for edge in effects.edges(snapshot, summarise(snapshot))] == edges
 
 
 def test_compute_ranks_and_importance_follow_from_the_curves(lab):
     lab.write(search={"x": {"low": -9, "high": 9}, "layers": [1, 2]}, trials=25, steps=30, sampler="random")
     snapshot = lab.drive()
     stopped = sum(trial.state == "stopped" for trial in snapshot.trials)
-    assert analysis.compute(snapshot).saved_steps == 20 * stopped > 0
-    assert analysis.rank_agreement(snapshot) == pytest.approx({10: 1, 20: 1})
-    assert analysis.importances(snapshot)["x"] > 0.7
+    assert effects.compute(snapshot).saved_steps == 20 * stopped > 0
+    assert effects.rank_agreement(snapshot) == pytest.approx({10: 1, 20: 1})
+    assert effects.importances(snapshot)["x"] > 0.7

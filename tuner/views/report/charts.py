@@ -9,9 +9,9 @@ from typing import Any
 import plotly.graph_objects as go
 from plotly.colors import qualitative
 
+from tuner.policy.asha import rungs
 from tuner.record.model import Evaluation, Snapshot, Trial
-from tuner.search.asha import rungs
-from tuner.spec.model import Range
+from tuner.spec.space import Range
 from tuner.views import words
 
 WINDOW = 5
@@ -87,13 +87,13 @@ def _beside_the_space(snapshot: Snapshot, trial: Trial) -> bool:
 
 def _grid_points(snapshot: Snapshot) -> dict[str, list[Trial]]:
     """Each point's name, and its trials, one for each seed. Empty unless this is a grid small enough to colour."""
-    if snapshot.spec.sampler != "grid":
+    if not snapshot.spec.is_grid:
         return {}
     points = defaultdict(list)
     for trial in snapshot.trials:
         params = {key: value for key, value in trial.params.items() if key != "seed"}
         if _beside_the_space(snapshot, trial):
-            params = {key: value for key, value in params.items() if value != snapshot.trials[0].setting(key)}
+            params = {key: value for key, value in params.items() if value != snapshot.baseline.setting(key)}
         if trial.evaluations:
             points[words.settings(params) or "baseline"].append(trial)
     return points if len(points) <= _COLOURED_CURVES else {}

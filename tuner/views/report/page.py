@@ -10,12 +10,13 @@ import plotly.graph_objects as go
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
-from tuner.files import to_json
+from tuner.analysis import effects
+from tuner.analysis.result import summarise, winner
 from tuner.record.model import Snapshot, Trial
-from tuner.record.result import summarise, winner
 from tuner.record.store import Store
+from tuner.support.files import to_json
 from tuner.views import words
-from tuner.views.report import analysis, charts
+from tuner.views.report import charts
 
 _FLOPS = "train_flops"
 _MOMENTS = 4
@@ -74,7 +75,7 @@ def _figures(snapshot: Snapshot, best: int | None) -> dict[str, list[tuple[str, 
         return {}
     name, keys = snapshot.objective.name, list(snapshot.spec.search) if len(snapshot.trials) > 1 else []
     metrics = [key for key in evaluations[-1].metrics if key not in (name, _FLOPS)][:_MAX_METRICS]
-    importances, agreement = analysis.importances(snapshot), analysis.rank_agreement(snapshot)
+    importances, agreement = effects.importances(snapshot), effects.rank_agreement(snapshot)
     figures = {
         "curves": [
             ("Raw", charts.curves(snapshot, best)),
@@ -95,11 +96,20 @@ def _figures(snapshot: Snapshot, best: int | None) -> dict[str, list[tuple[str, 
     return figures
 
 
+def _hint(edge: effects.Edge) -> str:
+    value, low, high = map(words.number, (edge.value, edge.low, edge.high))
+    place = "on" if edge.low <= edge.value <= edge.high else "beyond"
+    return (
+        f"The best {edge.key}, {value}, lies {place} the {edge.end} edge of its range ({low} to {high}). "
+        "If the setting allows it, widen the range and raise trials: every trial is kept."
+    )
+
+
 def render(snapshot: Snapshot, store: Store) -> str:
     result, spec = summarise(snapshot), snapshot.spec
     best = result.best.trial if result.best else None
     shown = {f"Best: trial {best}": snapshot.trials[best]} if best else {}
-    shown |= {"Baseline": snapshot.trials[0]} if snapshot.trials else {}
+    shown |= {"Baseline": snapshot.baseline} if snapshot.trials else {}
     figures: dict[str, list[tuple[str, Any]]] = {
         section: [(title, json.loads(figure.to_json())) for title, figure in items]
         for section, items in _figures(snapshot, best).items()
@@ -115,15 +125,16 @@ def render(snapshot: Snapshot, store: Store) -> str:
         unfinished=any(not trial.ending for trial in snapshot.everything),
         headline=words.headline(result),
         findings=words.findings(result, spec.confirm is not None),
-        hints=analysis.edge_hints(snapshot, result),
+        troubles=words.troubles(snapshot),
+        hints=[_hint(edge) for edge in effects.edges(snapshot, result)],
         keys=list(dict.fromkeys(key for trial in snapshot.trials for key in trial.params)),
         strips={title: _strip(snapshot, store, trial) for title, trial in shown.items()},
         nearest=_nearest(snapshot, store),
         figures=figures,
-        compute=analysis.compute(snapshot),
-        completed=len(analysis.completed(snapshot)),
-        fewest_for_ranks=analysis.FEWEST_FOR_RANKS,
-        fewest_for_importance=analysis.FEWEST_FOR_IMPORTANCE,
+        compute=effects.compute(snapshot),
+        completed=len(effects.completed(snapshot)),
+        fewest_for_ranks=effects.FEWEST_FOR_RANKS,
+        fewest_for_importance=effects.FEWEST_FOR_IMPORTANCE,
         ordered=[*snapshot.ranking(), *(trial for trial in snapshot.trials if not trial.has_result)],
         spec_text=to_json(spec.to_data()),
         plotly=get_plotlyjs() if figures else "",

@@ -1,0 +1,1 @@
+"""Carries the policy's decisions out, and records what comes back."""

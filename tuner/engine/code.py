@@ -1,0 +1,89 @@
+"""The user's own trainer code: which files it consists of, and keeping it the same for all workers of a command."""
+
+import ast
+import hashlib
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.util import resolve_name
+from pathlib import Path
+from types import CodeType
+
+from tuner.spec.model import Spec
+from tuner.spec.trainers import BUILT_IN, import_root
+
+OUR_PACKAGES = ("tuner", "trainables", "search_spaces")
+
+
+@dataclass(frozen=True)
+class Code:
+    sources: dict[str, bytes] = field(default_factory=dict)  # by module
+    digests: dict[str, str] = field(default_factory=dict)  # by file
+
+
+def _imports(source: bytes, package: str) -> Iterator[str]:
+    """Every name that may be a module, also of imports within functions."""
+    with suppress(SyntaxError, ValueError):  # the worker that imports it will say so
+        for node in ast.walk(ast.parse(source)):
+            if isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                with suppress(ImportError):
+                    module = resolve_name("." * node.level + (node.module or ""), package)
+                    yield from (f"{module}.{alias.name}" for alias in node.names)
+
+
+def _source_file(root: Path, module: str) -> Path | None:
+    path = root.joinpath(*module.split("."))
+    return next((file for file in (path / "__init__.py", path.with_name(f"{path.name}.py")) if file.is_file()), None)
+
+
+def read_code(spec: Spec) -> Code:
+    """The trainer's module, and those beside it that it imports. A script that only lies there is no part of it."""
+    if spec.trainer in BUILT_IN:
+        return Code()
+    main = spec.trainer.partition(":")[0]
+    root, code = import_root(main), Code()
+    pending, seen = [main], set()
+    while pending:
+        module = pending.pop()
+        top = module.partition(".")[0]
+        # Beside an installed trainer lie all other libraries.
+        is_own = top not in OUR_PACKAGES if spec.trainer_path else top == main.partition(".")[0]
+        if not module or module in seen or not is_own:
+            continue
+        seen.add(module)
+        parent = module.rpartition(".")[0]
+        pending.append(parent)
+        if file := _source_file(root, module):
+            source = code.sources[module] = file.read_bytes()
+            lines = b"\n".join(source.splitlines())  # a checkout with other line ends is the same code
+            code.digests[file.relative_to(root).as_posix()] = hashlib.sha256(lines).hexdigest()[:16]
+            pending += _imports(source, module if file.name == "__init__.py" else parent)
+    return code
+
+
+class _PinnedLoader(SourceFileLoader):
+    source: bytes
+
+    def get_code(self, fullname: str) -> CodeType:
+        return compile(self.source, self.path, "exec", dont_inherit=True)
+
+
+class _PinnedFinder:
+    def __init__(self, sources: dict[str, bytes]) -> None:
+        self._sources = sources
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path) if name in self._sources else None
+        if spec and spec.origin:
+            spec.loader = loader = _PinnedLoader(name, spec.origin)
+            loader.source = self._sources[name]
+        return spec
+
+
+def pin(sources: dict[str, bytes]) -> None:
+    """Import these modules from the given text, so that saving a file while the search runs changes no worker."""
+    sys.meta_path.insert(0, _PinnedFinder(sources))

@@ -1,0 +1,265 @@
+"""Asks the policy what to do, does it, and records what the slots report. It knows nothing of Ray."""
+
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from tuner.analysis.result import winner
+from tuner.engine.checkpoints import Checkpoints
+from tuner.engine.messages import (
+    Assignment,
+    BadCheckpoint,
+    Divergence,
+    Outage,
+    Outcome,
+    PackedConfig,
+    SlotBroken,
+    SlotHealthy,
+    Update,
+)
+from tuner.engine.session import Session
+from tuner.errors import RunFailed
+from tuner.policy import failures, points, schedule, stalls
+from tuner.policy.decisions import (
+    Accept,
+    Create,
+    Decision,
+    End,
+    EngineState,
+    FailScore,
+    Failure,
+    GiveUp,
+    GoBack,
+    Key,
+    Reopen,
+    Run,
+)
+from tuner.record.model import Evaluation, Score, Snapshot, Trial
+from tuner.views import trial_logs, words
+
+_CLOCK_SECONDS = 30
+_MOST_REPEATS = 3  # of trouble that a retry should have cured
+_CONTINUES = "No trial is charged for it, and the same command continues."
+
+
+@dataclass
+class _Running:
+    trial: Trial  # as it was at the start
+    checking: bool
+
+
+class Dispatcher:
+    def __init__(self, session: Session, checkpoints: Checkpoints, say: Callable[[str], None]) -> None:
+        self.retries = 0
+        self.broken: dict[Assignment, str] = {}  # each holds a slot that is avoided; with what went wrong there
+        self._session, self._record, self._plan = session, session.record, session.plan
+        self._checkpoints, self._say = checkpoints, say
+        self._began, self._hours_before = time.monotonic(), self._snapshot.hours
+        self._running: dict[Key, _Running] = {}
+        self._failures: dict[Key, tuple[Failure, ...]] = {}
+        self._failed: set[Key] = set()
+        self._repeats: Counter[str] = Counter()
+        self._lost_checks = 0
+        self._idle_at: tuple[Snapshot, set[Key]] | None = None
+        if not self._snapshot.trials:  # at once, or a point enqueued through Optuna could take the baseline's number
+            self._apply(points.new_trial(self._plan, self._snapshot, self._state))
+
+    @property
+    def _snapshot(self) -> Snapshot:
+        return self._record.snapshot
+
+    @property
+    def _hours(self) -> float:
+        return self._hours_before + (time.monotonic() - self._began) / 3600
+
+    @property
+    def _state(self) -> EngineState:
+        conditions, retry_failed = self._session.conditions, self._session.options.retry_failed
+        return EngineState(self._running.keys(), self._failures, self._failed, self._hours, conditions, retry_failed)
+
+    @property
+    def busy(self) -> int:
+        return len(self._running)
+
+    def unstarted(self) -> int:
+        return points.unstarted(self._plan, self._snapshot, self._hours)
+
+    def store_time(self, after_seconds: float = _CLOCK_SECONDS) -> None:
+        if (self._hours - self._snapshot.hours) * 3600 >= after_seconds:
+            self._record.clock(self._hours)
+
+    def require_slot(self, slots: int) -> None:
+        if self.broken and len(self.broken) >= slots and not self._running:
+            trouble = list(self.broken.values())[-1]
+            raise RunFailed(f"No slot is left that works. {trouble}\n{_CONTINUES} See logs/ in the output folder.")
+
+    def next_assignment(self) -> Assignment | None:
+        """None: there is nothing to start now. If nothing is running either, the search is finished."""
+        if not self._running:
+            self._record.refresh()
+        elif self._idle_at == (self._snapshot, {*self._running}):
+            return None  # Ray asks many times a second
+        while decision := schedule.next_decision(self._plan, self._snapshot, self._state) or self._mend_winner():
+            if isinstance(decision, Run):
+                return self._assign(decision)
+            self._apply(decision)
+        self._idle_at = self._snapshot, {*self._running}
+        return None
+
+    def report(self, assignment: Assignment, update: Update) -> bool:
+        """Take a slot's update. Whether the slot goes on with the assignment."""
+        outcome = update.outcome
+        failure = outcome.failure if isinstance(outcome, SlotBroken) else outcome
+        note = f"\n{failure.traceback or failure.reason}\n" if isinstance(failure, Failure) else ""
+        log = "slot-checks" if update.checking else assignment.trial_key
+        trial_logs.append(self._session.folder, log, update.output + note)
+        if isinstance(outcome, Outage):
+            raise RunFailed(f"{assignment.label}: {outcome.message}\nNothing is lost. The same command continues.")
+        if assignment in self.broken:
+            if isinstance(outcome, SlotHealthy):
+                del self.broken[assignment]
+                self._say(f"Using {update.slot} again, as it has passed a check.")
+            return assignment in self.broken
+        running = self._running[assignment.key]
+        trial = self._snapshot.latest(running.trial)
+        if isinstance(outcome, SlotBroken):
+            self._avoid(assignment, update.slot, outcome.failure)
+            return True
+        if isinstance(outcome, SlotHealthy):
+            running.checking, self._lost_checks = False, 0
+            return True
+        stopped_from_outside = trial.ending is not None and not assignment.score
+        if stopped_from_outside or (outcome and not self._take(assignment, trial, outcome)):
+            del self._running[assignment.key]
+            return False
+        return True
+
+    def lose(self, assignment: Assignment, cause: str) -> None:
+        """The slot itself is gone, as when its node dies."""
+        if self.broken.pop(assignment, None):
+            return
+        if not self._running[assignment.key].checking:
+            self.report(assignment, Update("", Failure("crash", cause)))
+            return
+        del self._running[assignment.key]
+        self._lost_checks += 1
+        if self._lost_checks >= _MOST_REPEATS:
+            raise RunFailed(f"Even a setting that worked before keeps losing its worker: {cause}.\n{_CONTINUES}")
+
+    def _take(self, assignment: Assignment, trial: Trial, outcome: Outcome) -> bool:
+        """Whether the trial trains on."""
+        key, score = assignment.key, assignment.score
+        match outcome:
+            case Evaluation():
+                self._failures.pop(key, None)
+                self._record.commit(trial, outcome)
+                trial = self._snapshot.latest(trial)
+                if not trial.ending and (end := schedule.ending(self._snapshot, trial)):
+                    self._apply(end)
+                return not self._snapshot.latest(trial).ending
+            case Score() if score:
+                self._record.score(score, outcome)
+            case Divergence(reason):
+                self._apply(FailScore(score, reason) if score else End(trial, "diverged", reason))
+            case Failure():
+                self._failures[key] = (*self._failures.get(key, ()), outcome)
+            case BadCheckpoint(reason) if assignment.start:
+                self._replace_checkpoint(trial, assignment.start, reason)
+        return False
+
+    def _avoid(self, assignment: Assignment, slot: str, failure: Failure) -> None:
+        """The assignment's own failures are forgotten, since the machine may have caused them."""
+        del self._running[assignment.key]
+        self._failures.pop(assignment.key, None)
+        self.broken[assignment] = f"On {slot}, what worked before now fails: {failure.reason}"
+        self._say(f"{self.broken[assignment]:.400}. That slot is avoided, and {assignment.label} is not charged.")
+
+    def _apply(self, decision: Decision) -> None:
+        record = self._record
+        match decision:
+            case Create(params, settings, inactive, repeats):
+                record.add(params, settings, inactive, repeats)
+            case Accept(trial, params, settings, inactive):
+                record.accept(trial, params, settings, inactive)
+            case End(trial, state, reason, traceback, conditions):
+                record.end(trial, state, reason, traceback, conditions)
+                self._failures.pop(trial.key, None)
+                if state == "failed":
+                    self._failed.add(trial.key)
+            case FailScore(key, reason):
+                record.score(key, Score(error=reason))
+                self._failed.add(key)
+            case Reopen(trial):
+                self._say(f"{trial.label} failed in an earlier run, and gets another try.")
+                record.reopen(trial, trial.step)
+            case GoBack(trial, reason, step):
+                self._go_back(trial, step, reason)
+            case GiveUp(failed):
+                stop = f"The first {len(failed)} trials all failed, so the search stops."
+                raise RunFailed(f"{stop}\n{words.failure(failed[0])}")
+
+    def _assign(self, run: Run) -> Assignment:
+        snapshot, plan, trial, score = self._snapshot, self._plan, run.trial, run.score
+        earlier = self._failures.get(run.key, ())
+        start: Evaluation | None
+        if score:
+            label, changes = f"{trial.label} {score.purpose}", score.changed_settings
+            start = next(item for item in trial.evaluations if item.checkpoint == score.checkpoint)
+        else:
+            label, changes = trial.label, {}
+            start = trial.evaluations[-1] if trial.evaluations else None
+        if earlier:
+            self.retries += 1
+            step = start.step if start else 0
+            self._say(f"{label}: {earlier[-1].reason:.300}. Trying again from step {step}, in a fresh worker.")
+        known_good = failures.known_good(snapshot) or snapshot.baseline
+        sources = self._session.code.sources
+        assignment = Assignment(
+            trial_key=trial.key,
+            score=score,
+            label=label,
+            config=PackedConfig.pack(plan, trial.params | changes, sources),
+            known_good=PackedConfig.pack(plan, known_good.own_values, sources),
+            objective=snapshot.objective,
+            store=self._checkpoints.location,
+            device=plan.spec.resources.device,
+            evaluate_every=plan.spec.evaluate_every,
+            start=start,
+            start_digests=snapshot.start_digests,
+            pace=stalls.pace(snapshot, trial, sum(failure.kind == "stall" for failure in earlier)),
+            is_retry=bool(earlier),
+            check_slot=run.check_slot,
+        )
+        self._running[run.key] = _Running(trial, run.check_slot)
+        self._idle_at = None
+        return assignment
+
+    def _mend_winner(self) -> GoBack | None:
+        """A search does not finish without its winner's checkpoint."""
+        won = None if self._running else winner(self._snapshot)
+        if won is None or self._checkpoints.is_usable(won.run, won.evaluation):
+            return None
+        return GoBack(won.run, "its best checkpoint is damaged or missing, also in best/", won.evaluation.step)
+
+    def _replace_checkpoint(self, trial: Trial, evaluation: Evaluation, reason: str) -> None:
+        """Only the driver's own look counts: a worker that cannot see the store must not cost the trial its work."""
+        if evaluation not in trial.evaluations:
+            return  # another of its scores has met the same damage
+        if self._checkpoints.is_usable(trial, evaluation):
+            self._count(evaluation.checkpoint, f"To its workers, {reason}, but it is intact in the store")
+        else:
+            self._go_back(trial, evaluation.step, reason)
+
+    def _go_back(self, trial: Trial, bad_step: int, reason: str) -> None:
+        if trial.ending:
+            self._count(trial.key, f"The checkpoints of {trial.label} keep getting damaged")
+        step = self._checkpoints.last_usable_step(trial, bad_step)
+        self._say(f"{trial.label}: {reason:.300}. It goes back to step {step}.")
+        self._record.reopen(trial, step)
+        self._failures.pop(trial.key, None)
+
+    def _count(self, what: str, trouble: str) -> None:
+        self._repeats[what] += 1
+        if self._repeats[what] >= _MOST_REPEATS:
+            raise RunFailed(f"{trouble}. Check {self._checkpoints.location} from every node.\n{_CONTINUES}")

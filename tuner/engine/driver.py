@@ -1,0 +1,63 @@
+"""`tuner.run` from start to end."""
+
+from contextlib import ExitStack
+
+from tuner.engine import preparation
+from tuner.engine.ray import cluster
+from tuner.engine.search import Search
+from tuner.engine.session import Options, Session
+from tuner.errors import BadInput, Stopped
+from tuner.record.folder import Folder
+from tuner.spec.plan import Plan
+from tuner.support import logs
+from tuner.support.signals import Signals
+from tuner.views.mlflow.mirror import Mirror
+from tuner.views.terminal import Terminal
+
+
+def run_on_ray(plan: Plan, folder: Folder, options: Options, address: str | None, dashboard: bool) -> None:
+    signals, terminal = Signals(), Terminal()
+    logs.adopt()
+    with ExitStack() as stack:
+        session = Session(plan, "run", folder, stack, options)
+        spec = session.plan.spec
+        for note in session.notes:
+            terminal.say(note)
+        terminal.say(f"{spec.name}: {f'joining Ray at {address}' if address else 'starting Ray'}")
+        connection = stack.enter_context(ExitStack())
+        ray = connection.enter_context(cluster.connect(session.plan, address, dashboard, signals))
+        from tuner.engine.ray.capacity import Capacity, spans_machines
+        from tuner.engine.ray.preparing import preparing_slots
+        from tuner.engine.ray.tune import run_assignments
+
+        logs.adopt("ray")
+        capacity = Capacity(spec.resources, terminal.say)
+        if not ray.local and not session.checkpoints and spans_machines():
+            raise BadInput("TUNER_CHECKPOINTS: the cluster has other machines, so set it to s3://bucket/prefix")
+        if ray.dashboard:
+            terminal.say(f"Ray dashboard: {ray.dashboard}")
+
+        def watch() -> None:
+            signals.check()
+            ray.check_alive()
+            capacity.wanted()
+
+        with signals.deferred(), preparing_slots(spec, watch) as attempt:
+            preparation.begin(session, attempt, terminal.say, capacity.to_reach_two_cards())
+        search = Search(session, terminal)
+        mirror = Mirror(session.record, folder, search.checkpoints.location, session.plan, terminal.say)
+
+        def tick() -> None:
+            watch()
+            search.tick(capacity.present)
+
+        try:
+            with signals.deferred(), search.running(with_report=True):
+                run_assignments(search.dispatcher, spec, capacity.wanted, tick)
+            connection.close()
+            mirror.finish()
+        except BaseException as error:
+            connection.close()
+            mirror.interrupt(hurry=isinstance(error, Stopped))
+            raise
+        search.conclude()

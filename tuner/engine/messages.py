@@ -1,0 +1,126 @@
+"""What the driver asks of a slot and its worker, and what comes back."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from trainables import Objective, TrainerConfig
+from tuner.policy.decisions import Failure, Key
+from tuner.policy.stalls import Pace
+from tuner.record.model import Evaluation, Score, ScoreKey
+from tuner.spec.model import Params
+from tuner.spec.plan import Plan
+from tuner.spec.trainers import find_config
+
+SLOT_CHECK = "slot-check"  # stands for the trial's key in the name of a check's checkpoint
+
+
+@dataclass(frozen=True)
+class PackedConfig:
+    """A trainer's config, in a form that another process or machine can rebuild."""
+
+    trainer: str
+    folder: str | None
+    values: dict[str, Any] = field(repr=False)  # Ray logs an assignment's repr, and a value may hold a password
+    sources: dict[str, bytes] = field(repr=False)  # the user's modules, as they were when the command began
+
+    @classmethod
+    def pack(cls, plan: Plan, params: Params, sources: dict[str, bytes]) -> "PackedConfig":
+        return cls(plan.spec.trainer, plan.spec.trainer_path, plan.values(params), sources)
+
+    def unpack(self) -> TrainerConfig:
+        return find_config(self.trainer, self.folder).model_validate(self.values)
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """Get the baseline's data ready, before any trial."""
+
+    config: PackedConfig
+    device: str
+    pace: Pace
+
+
+@dataclass(frozen=True, eq=False)
+class Assignment:
+    """Train a trial until told to stop or, with `score`, measure one of its checkpoints."""
+
+    trial_key: str
+    score: ScoreKey | None
+    label: str
+    config: PackedConfig
+    known_good: PackedConfig  # a setting that has worked; the baseline until one has
+    objective: Objective
+    store: str
+    device: str
+    evaluate_every: int
+    start: Evaluation | None  # whose checkpoint is loaded
+    start_digests: dict[str, str]  # as earlier trials found them
+    pace: Pace
+    is_retry: bool
+    check_slot: bool
+
+    @property
+    def key(self) -> Key:
+        return self.score or self.trial_key
+
+
+@dataclass(frozen=True)
+class Prepared:
+    objective: Objective
+    auto: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """The trainer could not prepare."""
+
+    problems: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Started:
+    """The trainer is built, and has loaded its checkpoint."""
+
+
+@dataclass(frozen=True)
+class Divergence:
+    reason: str
+
+
+@dataclass(frozen=True)
+class BadCheckpoint:
+    reason: str
+
+
+@dataclass(frozen=True)
+class Outage:
+    """No slot would fare better, as with a full disk. The search stops, and the trial stays as it is."""
+
+    message: str
+
+
+@dataclass(frozen=True)
+class SlotBroken:
+    """What has worked before fails on this slot."""
+
+    failure: Failure
+
+
+@dataclass(frozen=True)
+class SlotHealthy:
+    """The slot has passed a check."""
+
+
+Outcome = (
+    Prepared | Refusal | Evaluation | Score | Divergence | Failure | BadCheckpoint | Outage | SlotBroken | SlotHealthy
+)
+
+
+@dataclass(frozen=True)
+class Update:
+    """What a slot has to say when asked."""
+
+    slot: str
+    outcome: Outcome | None
+    output: str = ""  # what the trainer has printed since
+    checking: bool = False  # the output is that of a check

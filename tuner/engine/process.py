@@ -1,0 +1,121 @@
+"""A `Worker` in a process of its own, which can be watched, ended and replaced while its slot is kept."""
+
+import codecs
+import ctypes
+import faulthandler
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from multiprocessing.connection import Connection, Pipe, wait
+from typing import Any, NamedTuple
+
+import psutil
+
+from tuner.engine.code import pin
+from tuner.engine.worker import Worker
+from tuner.policy.decisions import Failure
+
+_PR_SET_PDEATHSIG = 1
+_PIPE_BYTES = 2**16
+_EXIT_SECONDS = 5  # a process that hangs in a driver or on a network drive may not even die
+_SHOW_STACK = signal.SIGUSR1
+
+
+class Usage(NamedTuple):
+    """Of a worker and its children."""
+
+    cpu_seconds: float
+    io_bytes: int  # read, written or printed
+    memory: int
+
+
+class WorkerProcess:
+    def __init__(self, sources: dict[str, bytes]) -> None:
+        self._connection, theirs = Pipe()
+        self._process = psutil.Popen(
+            [sys.executable, "-P", "-u", "-m", __name__, str(theirs.fileno())],
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "PYTHONIOENCODING": "utf-8:backslashreplace"},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            pass_fds=[theirs.fileno()],
+            start_new_session=True,  # Ctrl-C is for the driver alone, and the whole group can be ended
+        )
+        theirs.close()
+        self._pipe: int = self._process.stdout.fileno()
+        os.set_blocking(self._pipe, False)
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._output = ""
+        self._send(sources)
+
+    def _send(self, message: object) -> None:
+        with suppress(OSError):  # it has died, as `reply` will find
+            self._connection.send(message)
+
+    def call(self, method: str, *arguments: object) -> None:
+        self._send((method, arguments, os.getcwd()))  # noqa: PTH109
+
+    def reply(self, seconds: float) -> Any:
+        """None if there is none yet, and a `Failure` if the process has died."""
+        wait([self._connection, self._pipe], seconds)
+        has_ended = self._process.poll() is not None
+        answered = self._connection.poll()
+        self._read_output()  # last, so that it holds all that came before the reply
+        if answered:
+            with suppress(EOFError, OSError):
+                return self._connection.recv()
+        # A child of the trainer may hold the connection open, so its end alone would not tell.
+        return Failure("crash", "it crashed, or was killed") if answered or has_ended else None
+
+    def _read_output(self) -> None:
+        with suppress(BlockingIOError):
+            self._output += self._decoder.decode(os.read(self._pipe, _PIPE_BYTES))
+
+    def take_output(self) -> str:
+        output, self._output = self._output, ""
+        return output
+
+    def usage(self) -> Usage:
+        cpu_seconds, io_bytes, memory = 0.0, 0, 0
+        with suppress(psutil.Error):
+            for process in [self._process, *self._process.children(recursive=True)]:
+                with suppress(psutil.Error):
+                    cpu_seconds += sum(process.cpu_times()[:4])
+                    counters, pages = process.io_counters(), process.memory_info()
+                    io_bytes += counters.read_chars + counters.write_chars
+                    memory += pages.rss - pages.shared  # without mapped data and libraries
+        return Usage(cpu_seconds, io_bytes, memory)
+
+    def show_stack(self) -> None:
+        """Adds to the output where each thread is."""
+        with suppress(psutil.Error):
+            self._process.send_signal(_SHOW_STACK)
+        time.sleep(0.2)
+        self._read_output()
+
+    def end(self) -> None:
+        with suppress(ProcessLookupError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+        with suppress(psutil.TimeoutExpired):
+            self._process.wait(_EXIT_SECONDS)
+        self._connection.close()
+        self._process.stdout.close()
+
+
+def _serve(connection: Connection) -> None:
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    faulthandler.enable()
+    faulthandler.register(_SHOW_STACK)
+    worker = Worker()
+    with suppress(EOFError):
+        pin(connection.recv())
+        while True:
+            method, arguments, folder = connection.recv()
+            os.chdir(folder)
+            connection.send(getattr(worker, method)(*arguments))
+
+
+if __name__ == "__main__":
+    _serve(Connection(int(sys.argv.pop())))

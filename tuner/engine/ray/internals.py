@@ -1,0 +1,68 @@
+"""Every private name of Ray that we rest on. Check them before allowing a new release of Ray."""
+
+import logging
+from typing import Any
+
+import ray
+from ray._private.resource_and_label_spec import ResourceAndLabelSpec
+from ray.exceptions import RayActorError, RayTaskError
+
+
+def local_resources() -> dict[str, float]:
+    """As a local Ray would count them."""
+    return dict(ResourceAndLabelSpec().resolve(is_head=True).to_resource_dict())
+
+
+def autoscaled_nodes() -> list[dict[str, float]]:
+    """The resources of each kind of node that an autoscaler can add."""
+    config = ray._private.state.state.get_cluster_config()
+    return [dict(group.resources) for group in config.node_group_configs if group.max_count != 0] if config else []
+
+
+def core_service_died() -> bool:
+    """Of the Ray that this process has started."""
+    node: Any = ray._private.worker._global_node
+    return any(kind in ("raylet", "gcs_server") for kind, _ in node.dead_processes())
+
+
+def log_crash_reports() -> None:
+    """Ray prints a paragraph for each lost worker, whatever its logging is set to."""
+
+    def log(data: dict[str, Any], ignore_prefix: bool) -> None:
+        logging.getLogger("ray").warning("\n".join(data["lines"]))
+
+    ray._private.worker.print_to_stdstream = log
+
+
+def name_tasks(trial: Any, name: str) -> None:
+    """A reused actor cannot be renamed. Its tasks can, and they give the process its title too."""
+    actor = trial.temporary_state.ray_actor
+    vars(actor).pop("train", None)
+    actor.train = actor.train.options(name=name)
+
+
+def treat_any_loss_as_an_actors_death() -> None:
+    """Tune ends the whole search on any other error, such as that of an actor ended by Ray's memory monitor."""
+    from ray.air.execution._internal.actor_manager import RayActorManager
+
+    original = RayActorManager._actor_task_failed
+
+    def failed(manager: RayActorManager, tracked_actor_task: Any, exception: Exception) -> None:
+        if not isinstance(exception, RayActorError | RayTaskError):
+            exception = RayActorError(error_msg=f"{type(exception).__name__}: {exception}")
+        original(manager, tracked_actor_task, exception)
+
+    RayActorManager._actor_task_failed = failed  # type: ignore[method-assign, assignment]
+
+
+def start_on_loopback() -> None:
+    """Runs `ray start`. Ray's one switch for loopback also makes that command refuse to join a head.
+
+    So the switch stays on for the node's services, and is lifted for the command alone.
+    """
+    from ray._private import ray_constants, services
+    from ray.scripts.scripts import main
+
+    ray_constants.ENABLE_RAY_CLUSTER = True
+    services.get_node_ip_address = lambda address=None: "127.0.0.1"
+    main()

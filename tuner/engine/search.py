@@ -1,0 +1,52 @@
+"""The middle of a search, which is the same with Ray and without it."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from tuner.engine.checkpoints import Checkpoints
+from tuner.engine.dispatcher import Dispatcher
+from tuner.engine.publisher import Publisher
+from tuner.engine.session import Session
+from tuner.errors import RunFailed
+from tuner.views import words
+from tuner.views.terminal import Terminal
+
+_LOOK_SECONDS = 2
+
+
+class Search:
+    """Takes a session that has begun."""
+
+    def __init__(self, session: Session, terminal: Terminal) -> None:
+        self._session, self._record, self._terminal = session, session.record, terminal
+        self.checkpoints = Checkpoints(self._record, session.folder, terminal.say)
+        self.dispatcher = Dispatcher(session, self.checkpoints, terminal.say)
+        self._looked_at = 0.0
+
+    @contextmanager
+    def running(self, *, with_report: bool) -> Iterator[None]:
+        """Within the block, slots work off the dispatcher's assignments, and `tick` is called often."""
+        session, terminal = self._session, self._terminal
+        terminal.introduce(self._record.snapshot, self.dispatcher.unstarted(), session.plan.auto_in_baseline())
+        with Publisher(self._record, session.folder, self.checkpoints, with_report=with_report), terminal:
+            yield
+            self.dispatcher.store_time(0)
+            terminal.update(self._record.snapshot, self.dispatcher.unstarted, 1)
+
+    def tick(self, slots: int) -> None:
+        if time.monotonic() - self._looked_at > _LOOK_SECONDS:
+            self._session.check_hold()
+            self._record.refresh()
+            self._looked_at = time.monotonic()
+        self.dispatcher.store_time()
+        self.dispatcher.require_slot(slots)
+        working = max(1, slots - len(self.dispatcher.broken))
+        self._terminal.update(self._record.snapshot, self.dispatcher.unstarted, working)
+
+    def conclude(self) -> None:
+        snapshot, session, dispatcher = self._record.snapshot, self._session, self.dispatcher
+        self._terminal.conclude(snapshot, session.folder, session.command, dispatcher.retries, len(dispatcher.broken))
+        if not snapshot.ranking():
+            way_out = "\nOnce the cause is cured, add --retry-failed." if snapshot.has_evaluations else ""
+            raise RunFailed(f"No trial gave a result.\n{words.failure(snapshot.baseline)}{way_out}")

@@ -1,0 +1,157 @@
+"""Opens a search's record and closes it again: the part that `tuner.run` and `tuner.train` share."""
+
+import hashlib
+import os
+import platform
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from importlib import metadata
+from pathlib import Path
+from uuid import uuid4
+
+from tuner.engine.code import read_code
+from tuner.engine.messages import Prepared
+from tuner.engine.upgrades import keep_recorded
+from tuner.errors import BadInput, describe
+from tuner.policy.changes import code_changes, gained_settings, refuse_changes, refuse_other_objective
+from tuner.record.folder import Command, Folder, storage_uri
+from tuner.record.model import CodeChange, Header, Snapshot
+from tuner.record.store import open_store
+from tuner.spec.fields import absolute
+from tuner.spec.plan import Plan, identity
+from tuner.support import logs
+from tuner.support.files import to_json, write_text
+from tuner.support.redact import redact
+
+_LIBRARIES = ("gan-tuner", "torch", "torchvision", "torch-fidelity", "timm", "numpy", "ray", "optuna", "mlflow")
+
+
+def _versions() -> dict[str, str]:
+    versions = {"python": platform.python_version()}
+    for library in _LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):
+            versions[library] = metadata.version(library)
+    return versions
+
+
+def _conditions(header: Header) -> str:
+    """A digest of what a user could change to cure a failure. Within `config`, only operational settings can."""
+    spec = header.spec.model_dump(mode="json", include={"config", "resources", "stall_seconds"})
+    return hashlib.sha256(identity([header.code, header.versions, spec]).encode()).hexdigest()[:16]
+
+
+def _checkpoints(command: Command) -> str | None:
+    location = os.environ.get("TUNER_CHECKPOINTS") if command == "run" else None
+    if not location:
+        return None
+    if "://" in location and (not location.startswith("s3://") or redact(location) != location):
+        raise BadInput("TUNER_CHECKPOINTS: must be s3://bucket/prefix, without credentials, or a folder")
+    location = location.rstrip("/") if "://" in location else absolute(location, Path.cwd())
+    try:
+        open_store(location).checkpoints()
+    except Exception as error:
+        raise BadInput(f"TUNER_CHECKPOINTS: cannot read {location}: {describe(error)}") from None
+    return location
+
+
+@dataclass(frozen=True)
+class Options:
+    """How to treat what an earlier command has recorded."""
+
+    accept_changes: bool = False
+    retry_failed: bool = False
+
+
+class Session:
+    """Making one refuses what can be refused early, and creates nothing. `begin` then makes the output folder.
+
+    `plan` is the one to run: it holds what the record keeps, which `notes` name, and after `begin` what `auto` means.
+    """
+
+    def __init__(self, plan: Plan, command: Command, folder: Folder, stack: ExitStack, options: Options) -> None:
+        self.plan, self.folder, self.options = plan, folder, options
+        self.command, self._stack = command, stack
+        self.code = read_code(plan.spec)
+        self._code_changes: tuple[CodeChange, ...] = ()
+        self.notes: list[str] = []
+        self.conditions = ""
+        self._locked = False
+        folder.check_usable(command, plan.spec.name)
+        self.checkpoints = _checkpoints(command)
+        if folder.owner():
+            self._lock()
+        self.check_hold: Callable[[], None] = lambda: None
+        if uri := storage_uri(command):
+            from tuner.record.database import exclusive
+
+            self.check_hold = stack.enter_context(exclusive(uri, plan.spec.name))
+        self.record = folder.record(command, plan.spec.name)
+        self._stored = self.record.read()
+        self._earlier = self._continued(self._stored)
+
+    def _lock(self) -> None:
+        self._stack.enter_context(self.folder.locked())
+        self._locked = True
+
+    def _continued(self, stored: Snapshot | None) -> Snapshot | None:
+        """A record in which nothing was ever evaluated binds no one: a mended spec or trainer starts it again."""
+        owner = self.folder.owner()
+        if owner and (stored.header.id != owner.id if stored else self.folder.best.exists()):
+            where = owner.storage or "study.db"
+            raise BadInput(f"--output: the record of {self.folder.path} ({where}) is missing. Choose another folder.")
+        if stored is None:
+            return None
+        evaluated = stored.has_evaluations
+        if evaluated:
+            self._code_changes = code_changes(stored, self.code.digests, self.options.accept_changes)
+            self.plan, self.notes = keep_recorded(stored, self.plan)
+        try:
+            refuse_changes(stored, self.plan if evaluated else replace(self.plan, auto=stored.header.auto))
+            if stored.header.checkpoints != self.checkpoints:
+                where = stored.header.checkpoints or "its output folder"
+                raise BadInput(f"TUNER_CHECKPOINTS: this search keeps its checkpoints in {where}")
+            if evaluated and not owner and not self.checkpoints:
+                raise BadInput(
+                    f"name: the search {stored.spec.name!r} exists already, with its checkpoints in another output "
+                    "folder. Give that folder as --output, or choose another name."
+                )
+        except BadInput:
+            if evaluated:
+                raise
+            return None
+        has_failures = any(trial.state == "failed" for trial in stored.trials)
+        lacks_baseline = bool(stored.trials) and stored.baseline.from_optuna
+        return stored if evaluated or not (has_failures or lacks_baseline) else None
+
+    def begin(self, prepared: Prepared) -> None:
+        """Opens `record` for writing."""
+        plan, folder, earlier = self.plan, self.folder, self._earlier
+        objective = prepared.objective
+        if earlier and earlier.has_evaluations:
+            refuse_other_objective(earlier, objective, plan.source)
+        elif earlier and (earlier.objective != objective or earlier.header.auto != prepared.auto):
+            earlier = None
+        self.plan = plan = replace(plan, auto=prepared.auto | (earlier.header.auto if earlier else {}))
+        if not self._locked:
+            self._lock()
+            if folder.owner():
+                raise BadInput(f"{folder.path}: another run has just used this folder. Run the command again.")
+        known = self._stored.header if self._stored else folder.owner()
+        header = Header(
+            id=known.id if known else uuid4().hex[:8],
+            spec=plan.resolved(),
+            objective=objective,
+            checkpoints=self.checkpoints,
+            versions=_versions(),
+            origin=plan.origin,
+            auto=dict(plan.auto),
+            code=self.code.digests,
+            code_changes=self._code_changes,
+        )
+        folder.claim(self.command, plan.spec.name, header.id)
+        logs.keep_in(folder.log)
+        self.record.begin(header, earlier)
+        self.record.add_settings(gained_settings(self.record.snapshot, plan))
+        write_text(folder.spec, to_json(header.spec.to_data()))
+        self.conditions = _conditions(header)

@@ -1,0 +1,160 @@
+"""One trial's share of a machine. It runs assignments in a worker process, and outlives that process."""
+
+import os
+import socket
+import time
+from collections.abc import Callable, Generator, Iterator
+from dataclasses import replace
+from typing import Any
+
+from tuner.engine.messages import (
+    SLOT_CHECK,
+    Assignment,
+    Divergence,
+    Outage,
+    Outcome,
+    PackedConfig,
+    Preparation,
+    SlotBroken,
+    SlotHealthy,
+    Started,
+    Update,
+)
+from tuner.engine.process import WorkerProcess
+from tuner.engine.watchdog import Watchdog
+from tuner.policy.decisions import Failure
+from tuner.policy.stalls import Limits
+from tuner.record.model import Evaluation
+
+RECHECK_SECONDS = 300
+_TICK_SECONDS = 0.2
+_LEAK_BYTES = 256 * 2**20
+_RELEASE = Limits(total=60)
+_MOST_OUTPUT = 2**20  # characters in one update
+
+# The work below is written as generators. They yield None while they wait, so that `poll` can return meanwhile.
+Waiting = Generator[None, None, Any]
+
+
+class Slot:
+    def __init__(self, new_worker: Callable[[dict[str, bytes]], WorkerProcess] = WorkerProcess) -> None:
+        self._new_worker = new_worker
+        self._worker: WorkerProcess | None = None
+        self._busy = self._checking = False
+        self._first_memory: int | None = None
+        self._output = ""
+        self._outcomes: Iterator[Outcome | None] = iter(())
+        self._name = "a slot"
+
+    def begin(self, work: Assignment | Preparation) -> None:
+        """Drops what it was doing."""
+        if self._busy:
+            self.close()
+        card = os.environ.get("CUDA_VISIBLE_DEVICES") if work.device == "cuda" else None
+        self._name = f"{f'GPU {card}' if card else 'a slot'} on {socket.gethostname()}"
+        self._output, self._checking = "", False
+        self._outcomes = self._prepare(work) if isinstance(work, Preparation) else self._run(work)
+
+    def poll(self, seconds: float) -> Update:
+        """Works until there is an outcome, or for about `seconds`."""
+        deadline = time.monotonic() + seconds
+        outcome = next(self._outcomes)
+        while outcome is None and time.monotonic() < deadline and len(self._output) < _MOST_OUTPUT:
+            outcome = next(self._outcomes)
+        checking = self._checking
+        self._checking = checking and not isinstance(outcome, SlotHealthy)
+        return Update(self._name, outcome, self._take_output(whole=outcome is not None), checking)
+
+    def close(self) -> None:
+        if self._worker:
+            self._worker.end()
+        self._worker, self._busy, self._first_memory = None, False, None
+
+    def _take_output(self, whole: bool) -> str:
+        """Whole lines, so that a password is never cut in two before it is masked."""
+        end = len(self._output)
+        if not whole and end < _MOST_OUTPUT:
+            end = max(self._output.rfind("\n"), self._output.rfind("\r")) + 1
+        taken, self._output = self._output[:end], self._output[end:]
+        return taken
+
+    def _prepare(self, work: Preparation) -> Iterator[Outcome | None]:
+        yield (yield from self._call(work.config, work.pace.for_start(), "prepare", work.config, work.device))
+
+    def _run(self, assignment: Assignment) -> Iterator[Outcome | None]:
+        yield from self._clear(assignment)
+        outcome = None
+        if assignment.check_slot:
+            outcome = yield from self._check(assignment)
+        if isinstance(outcome, SlotHealthy):
+            yield outcome
+        if not isinstance(outcome, SlotBroken | Outage):
+            outcome = yield from self._work(assignment)
+        yield outcome
+        while isinstance(outcome, SlotBroken):  # a card that was full may be free again later
+            self.close()
+            until = time.monotonic() + RECHECK_SECONDS
+            while time.monotonic() < until:
+                time.sleep(_TICK_SECONDS)
+                yield None
+            outcome = yield from self._check(assignment)
+            yield outcome
+
+    def _clear(self, assignment: Assignment) -> Waiting:
+        """A worker is reused for its caches, unless a failure or a leak speaks against it."""
+        if assignment.is_retry:
+            self.close()
+        if self._worker:
+            yield from self._call(assignment.config, _RELEASE, "release")
+        if self._worker:
+            memory = self._worker.usage().memory
+            self._first_memory = first = self._first_memory or memory
+            if memory > first + max(_LEAK_BYTES, first / 2):
+                self.close()
+
+    def _check(self, assignment: Assignment) -> Waiting:
+        """Runs the first interval of a setting that has worked before."""
+        self._checking = True
+        check = replace(assignment, trial_key=SLOT_CHECK, score=None, config=assignment.known_good, start=None)
+        pace = replace(check.pace, own=check.pace.others)
+        reply = yield from self._call(check.config, pace.for_start(), "start", check)
+        if isinstance(reply, Started):
+            reply = yield from self._call(check.config, pace.for_interval(), "advance")
+        if isinstance(reply, Evaluation):
+            yield from self._call(check.config, _RELEASE, "release")
+            return SlotHealthy()
+        if isinstance(reply, Divergence):
+            reply = Failure("error", f"it diverged: {reply.reason}")
+        return SlotBroken(reply) if isinstance(reply, Failure) else reply
+
+    def _work(self, assignment: Assignment) -> Generator[Outcome | None, None, Outcome]:
+        """Yields each evaluation, and returns what ends them."""
+        pace = assignment.pace
+        reply: Outcome | Started = yield from self._call(assignment.config, pace.for_start(), "start", assignment)
+        while isinstance(reply, Started | Evaluation):
+            if isinstance(reply, Evaluation):
+                pace = replace(pace, own=max(pace.own, reply.seconds))
+                yield reply
+            limits = pace.for_unknown_work() if assignment.score else pace.for_interval()
+            reply = yield from self._call(assignment.config, limits, "advance")
+        return reply
+
+    def _call(self, config: PackedConfig, limits: Limits, method: str, *arguments: object) -> Waiting:
+        """Returns the worker's reply. A worker that fails is ended: a CUDA error spoils its process for good."""
+        worker = self._worker = self._worker or self._new_worker(config.sources)
+        watchdog, self._busy = Watchdog(limits, worker.usage), True
+        worker.call(method, *arguments)
+        while True:
+            began = time.monotonic()
+            reply = worker.reply(_TICK_SECONDS)
+            if reply is None and (stall := watchdog.tick(time.monotonic() - began)):
+                worker.show_stack()
+                reply = Failure("stall", f"stalled in {'an interval' if method == 'advance' else 'preparing'}: {stall}")
+            self._output += worker.take_output()
+            if reply is not None:
+                break
+            yield None
+        self._busy = False
+        if isinstance(reply, Failure):
+            self.close()
+        return reply

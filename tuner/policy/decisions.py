@@ -1,0 +1,106 @@
+"""What a policy is told beside the record, and what it can answer."""
+
+from collections.abc import Mapping, Set
+from dataclasses import dataclass, field
+from typing import Literal
+
+from tuner.record.model import ScoreKey, State, Trial
+from tuner.spec.model import Params
+
+# Names a piece of work: a trial's key for its training, or a score's.
+Key = str | ScoreKey
+
+
+@dataclass(frozen=True)
+class Failure:
+    """One try that went wrong. It does not say whether the setting or the machine is to blame."""
+
+    kind: Literal["error", "load", "stall", "crash"]  # load: an error in reading the checkpoint
+    reason: str
+    traceback: str | None = None
+
+
+@dataclass(frozen=True)
+class EngineState:
+    """What lasts only as long as one command."""
+
+    running: Set[Key] = frozenset()
+    failures: Mapping[Key, tuple[Failure, ...]] = field(default_factory=dict)  # in a row, since the last evaluation
+    failed: Set[Key] = frozenset()  # for good, during this command
+    hours: float = 0
+    conditions: str = ""  # a digest of the code and resources
+    retry_failed: bool = False
+
+
+@dataclass(frozen=True)
+class Create:
+    """Add a trial, or a confirmation run that `repeats` one. `settings` is empty if the trainer refuses the values."""
+
+    params: Params
+    settings: Params
+    inactive: tuple[str, ...] = ()
+    repeats: int | None = None
+
+
+@dataclass(frozen=True)
+class Accept:
+    """Take up a trial that has no settings yet, such as a point that was enqueued through Optuna."""
+
+    trial: Trial
+    params: Params
+    settings: Params
+    inactive: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Run:
+    """Train a trial on from its latest checkpoint or, with `score`, measure one of its checkpoints."""
+
+    trial: Trial
+    score: ScoreKey | None = None
+    check_slot: bool = False  # first run a setting that has worked before
+
+    @property
+    def key(self) -> Key:
+        return self.score or self.trial.key
+
+
+@dataclass(frozen=True)
+class End:
+    trial: Trial
+    state: State
+    reason: str | None = None
+    traceback: str | None = None
+    conditions: str | None = None  # under which it would fail again
+
+
+@dataclass(frozen=True)
+class FailScore:
+    key: ScoreKey
+    reason: str
+
+
+@dataclass(frozen=True)
+class Reopen:
+    """Give a failed trial another try, under its own number."""
+
+    trial: Trial
+
+
+@dataclass(frozen=True)
+class GoBack:
+    """The checkpoint at `step` cannot be used. Continue the trial from an earlier one, or from the start."""
+
+    trial: Trial
+    reason: str
+    step: int
+
+
+@dataclass(frozen=True)
+class GiveUp:
+    """Stop the search, since nothing works."""
+
+    failed: tuple[Trial, ...]
+
+
+Decision = Create | Accept | Run | End | FailScore | Reopen | GoBack | GiveUp

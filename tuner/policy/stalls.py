@@ -1,0 +1,61 @@
+"""How long a worker may take before it counts as stalled."""
+
+import math
+from dataclasses import dataclass
+
+from tuner.record.model import Snapshot, Trial
+
+_LEAST_SECONDS = 600
+_UNKNOWN_PACE_SECONDS = 1800
+_OWN_FACTOR = 10
+_OTHERS_FACTOR, _OTHERS_LEAST_SECONDS = 100, 3600  # another setting may be far slower
+
+
+@dataclass(frozen=True)
+class Limits:
+    """In seconds."""
+
+    total: float = math.inf
+    idle: float = math.inf  # without computing, reading, writing or printing
+
+
+@dataclass(frozen=True)
+class Pace:
+    """What is known of how long things take."""
+
+    stall_seconds: float | None = None
+    own: float = 0  # the trial's longest interval
+    others: float = 0  # the search's longest
+    stalls: int = 0  # in a row
+
+    @property
+    def _patience(self) -> int:
+        """A derived limit may just have been too short, so each stall doubles it."""
+        return int(2**self.stalls)
+
+    def for_start(self) -> Limits:
+        """Preparing may download or compute for hours, so only doing nothing is a stall."""
+        return Limits(idle=self.stall_seconds or _LEAST_SECONDS * self._patience)
+
+    def for_interval(self) -> Limits:
+        if self.stall_seconds:
+            return Limits(total=self.stall_seconds)
+        if self.own:
+            return Limits(total=max(_LEAST_SECONDS, _OWN_FACTOR * self.own) * self._patience)
+        return self.for_unknown_work()
+
+    def for_unknown_work(self) -> Limits:
+        """A trial's first interval, or a score, which may take many more samples than an evaluation."""
+        if not self.others:
+            return Limits(idle=self.stall_seconds or _UNKNOWN_PACE_SECONDS * self._patience)
+        total = max(_OTHERS_LEAST_SECONDS, _OTHERS_FACTOR * self.others)
+        idle = max(_LEAST_SECONDS, _OWN_FACTOR * self.others)
+        return Limits(total * self._patience, self.stall_seconds or idle * self._patience)
+
+
+def _longest(*trials: Trial) -> float:
+    return max((item.seconds for trial in trials for item in trial.evaluations), default=0)
+
+
+def pace(snapshot: Snapshot, trial: Trial, stalls: int) -> Pace:
+    return Pace(snapshot.spec.stall_seconds, _longest(trial), _longest(*snapshot.everything), stalls)

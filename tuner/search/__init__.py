@@ -1,1 +1,0 @@
-"""Choosing trials, running them, and stopping the weak ones."""

@@ -1,0 +1,69 @@
+"""What the commands share: arguments, and errors as a message and an exit status."""
+
+import argparse
+import os
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NoReturn
+
+from tuner.errors import BadInput, RunFailed, Stopped
+from tuner.support.files import write_fault
+from tuner.support.redact import redact
+from tuner.support.streams import survive_closed_output
+
+
+def parser(name: str, description: str | None) -> argparse.ArgumentParser:
+    return argparse.ArgumentParser(prog=f"python -m tuner.{name}", description=description)
+
+
+def add_spec_arguments(arguments: argparse.ArgumentParser, default_output: str) -> None:
+    arguments.add_argument("spec", metavar="SPEC", help="a YAML file, or a bundled space such as quickstart")
+    arguments.add_argument("--output", metavar="DIR", help=f"the output folder (default: {default_output})")
+    arguments.add_argument(
+        "--set", metavar="KEY=VALUE", action="append", default=[], help="override a key, such as config.width=0.5"
+    )
+    arguments.add_argument(
+        "--accept-changes", action="store_true", help="continue although your trainer's code has changed"
+    )
+    arguments.add_argument(
+        "--retry-failed", action="store_true", help="give every failed trial another try, even if nothing has changed"
+    )
+
+
+@contextmanager
+def naming_a_full_disk(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except (BadInput, RunFailed):
+        raise
+    except Exception as error:
+        nearest = next(path for path in [folder, *folder.parents] if path.is_dir())
+        if fault := write_fault(nearest, error):
+            raise RunFailed(f"Stopped, since {fault}\nNothing is lost. The same command continues.") from None
+        raise
+
+
+def finish(main: Callable[[], None]) -> NoReturn:
+    status, message = 0, ""
+    survive_closed_output()
+    try:
+        main()
+    except BadInput as error:
+        status, message = 2, str(error)
+    except RunFailed as error:
+        status, message = 1, str(error)
+    except Stopped as stop:
+        status, message = stop.status, str(stop)
+    except KeyboardInterrupt:
+        status = 130
+    except Exception:
+        status, message = 1, traceback.format_exc()
+    try:
+        sys.stdout.flush()
+        if message:
+            print(redact(message), file=sys.stderr, flush=True)
+    finally:
+        os._exit(status)  # a thread that waits on an unreachable server must not hold the process

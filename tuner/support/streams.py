@@ -1,0 +1,29 @@
+"""Standard output may be closed, as after `| head` or a lost terminal. That must not stop a command."""
+
+import errno
+import io
+import os
+import sys
+from typing import Any
+
+_NOBODY_READS = (errno.EPIPE, errno.ECONNRESET, errno.EIO)
+
+
+class _Forgiving(io.FileIO):
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except OSError as error:
+            if error.errno in _NOBODY_READS:
+                return len(data)
+            raise
+
+
+def survive_closed_output() -> None:
+    while (spare := os.open(os.devnull, os.O_RDWR)) <= 2:  # or a file that we open would take a closed stream's place
+        os.set_inheritable(spare, True)
+    os.close(spare)
+    for name, descriptor in (("stdout", 1), ("stderr", 2)):
+        encoding = getattr(getattr(sys, name), "encoding", None)
+        buffer = io.BufferedWriter(_Forgiving(descriptor, "w", closefd=False))
+        setattr(sys, name, io.TextIOWrapper(buffer, encoding, "backslashreplace", line_buffering=True))

@@ -1,0 +1,1 @@
+"""The search in MLflow: runs, pictures and the registered model."""

@@ -1,0 +1,101 @@
+"""Copies the record to MLflow from a thread, so that a slow or absent server never holds up training."""
+
+from __future__ import annotations
+
+import logging
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from tuner.analysis.result import winner
+from tuner.errors import describe
+from tuner.record.base import Record
+from tuner.record.folder import Folder
+from tuner.record.model import Group
+from tuner.record.store import open_store
+from tuner.spec.plan import Plan
+from tuner.views.mlflow import tracking
+
+if TYPE_CHECKING:
+    from tuner.views.mlflow.experiment import Experiment
+
+_SECONDS = 3
+_SERVER_SECONDS = 60  # how long a finished search waits for a slow server, beside the time for its checkpoint
+_SLOWEST_UPLOAD = 500_000  # bytes a second
+_HURRY_SECONDS = 8
+
+
+class Mirror:
+    def __init__(self, record: Record, folder: Folder, store: str, plan: Plan, say: Callable[[str], None]) -> None:
+        self._record, self._folder, self._store, self._plan, self._say = record, folder, store, plan, say
+        self._experiments: dict[Group, Experiment] = {}
+        self._place = tracking.server_uri() or str(folder.mlflow)
+        self._failing = self._interrupted = False
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._follow, daemon=True)
+        self._thread.start()
+
+    def finish(self) -> None:
+        """Catch up, and hand the winner over."""
+        size = sum(file.stat().st_size for file in self._folder.best.rglob("*"))
+        self._close(_SERVER_SECONDS + 2 * size / _SLOWEST_UPLOAD if tracking.server_uri() else None)
+
+    def interrupt(self, hurry: bool) -> None:
+        self._interrupted = True
+        self._close(_HURRY_SECONDS if hurry else _SERVER_SECONDS)
+
+    def _close(self, seconds: float | None) -> None:
+        self._closing.set()
+        self._thread.join(seconds)
+        if self._failing or self._thread.is_alive():
+            self._say(f"MLflow at {self._place} is not up to date. The same command catches it up.")
+
+    def _follow(self) -> None:
+        while True:
+            last = self._closing.is_set()
+            try:
+                self._catch_up()
+                if last and not self._interrupted:
+                    self._hand_over()
+            except Exception as error:
+                self._experiments.clear()  # a call that failed may have taken effect, so look again
+                if not self._failing:
+                    logging.getLogger(__name__).exception("Could not write to MLflow")
+                    self._say(f"Cannot write to MLflow at {self._place}; the search goes on. {describe(error):.200}")
+                self._failing = True
+            else:
+                if self._failing:
+                    self._say("MLflow has caught up.")
+                self._failing = False
+            if last:
+                return
+            self._closing.wait(_SECONDS)
+
+    def _catch_up(self) -> None:
+        if not self._experiments:
+            self._client = tracking.connect(self._folder)
+        from tuner.views.mlflow.experiment import Experiment
+
+        snapshot = self._record.snapshot
+        root = None if tracking.server_uri() else tracking.artifact_root(self._folder)
+        for trial in snapshot.everything:
+            if trial.group not in self._experiments:
+                store = open_store(self._store)
+                self._experiments[trial.group] = Experiment(self._client, store, snapshot, trial.group, root)
+            self._experiments[trial.group].mirror(snapshot, trial, self._interrupted)
+        for experiment in self._experiments.values():
+            experiment.drop_replaced(snapshot)
+
+    def _hand_over(self) -> None:
+        from tuner.views.mlflow.handover import ExportFailed, hand_over
+
+        snapshot = self._record.snapshot
+        if (won := winner(snapshot)) and (run_id := self._experiments["trial"].run_id(won.trial)):
+            name = self._experiments["trial"].name
+            try:
+                hand_over(self._client, run_id, name, self._plan, snapshot, won, self._folder)
+            except ExportFailed as failure:
+                logging.getLogger(__name__).exception("Could not export the model")
+                self._say(f"The winner could not be exported as a model: {describe(failure.__cause__ or failure):.300}")
+            if name != snapshot.spec.name:
+                self._say(f"In MLflow the name {snapshot.spec.name!r} was taken, so this search is {name!r}.")

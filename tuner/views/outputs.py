@@ -1,0 +1,61 @@
+"""The files that a user takes from the output folder: `result.json`, `best/`, `best.yaml` and the report."""
+
+from typing import Any
+from uuid import uuid4
+
+from ruamel.yaml import YAML
+
+from tuner.analysis.result import Winner, summarise
+from tuner.record.folder import Folder
+from tuner.record.model import Snapshot
+from tuner.record.store import Store
+from tuner.support.files import flush, remove, replacing, to_json, write_text
+
+
+def write_result(folder: Folder, snapshot: Snapshot) -> None:
+    write_text(folder.result, to_json(summarise(snapshot).model_dump(mode="json")))
+
+
+def write_report(folder: Folder, snapshot: Snapshot, store: Store) -> None:
+    from tuner.views.report import render
+
+    write_text(folder.report, render(snapshot, store))
+
+
+def write_best(folder: Folder, won: Winner, store: Store) -> None:
+    """Raises `Damaged`, and then leaves `best/` as it is."""
+    best = folder.best
+    new, old = (best.with_name(f".best.{uuid4().hex[:8]}.tmp") for _ in range(2))
+    try:
+        store.fetch(won.evaluation, new)
+        flush(*new.rglob("*"), new)
+        if best.exists():
+            best.rename(old)
+        new.rename(best)
+    finally:
+        remove(new)
+        remove(old)
+
+
+def _best_spec(snapshot: Snapshot, won: Winner) -> dict[str, Any]:
+    spec = snapshot.spec.to_data()
+    settings = spec["config"] | won.run.settings  # the baseline's supply those that do not change a result
+    nested = {key.partition(".")[0] for key in settings if "." in key}
+    return {
+        "name": f"{spec['name']}-best"[-120:],
+        **{key: spec[key] for key in ("trainer", "trainer_path", "stall_seconds") if spec[key]},
+        "config": {key: value for key, value in settings.items() if key not in {"steps", "seed", *nested}},
+        **{key: spec[key] for key in ("steps", "evaluate_every", "resources")},
+        "seed": settings["seed"],
+    }
+
+
+def write_best_spec(folder: Folder, snapshot: Snapshot, won: Winner) -> None:
+    """The spec that trains the handed-over run again."""
+    with replacing(folder.best_spec) as draft:
+        YAML().dump(_best_spec(snapshot, won), draft)
+
+
+def remove_best(folder: Folder) -> None:
+    remove(folder.best)
+    remove(folder.best_spec)
