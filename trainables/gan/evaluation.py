@@ -17,6 +17,7 @@ from trainables.metrics.copies import EXAMINED, finder_for
 from trainables.metrics.features import Features, load_features
 from trainables.metrics.probe import probe_accuracy
 from trainables.metrics.reference import Reference, check_pixels_fit, load_reference, protocol, score
+from trainables.precision import full_precision
 from trainables.protocol import Objective, SettingError
 
 
@@ -78,6 +79,7 @@ class Evaluation:
         return probe_accuracy(*train, *test)
 
     @torch.no_grad()
+    @full_precision()
     def _encode(self, discriminator: Discriminator, images: Images) -> tuple[Tensor, Tensor]:
         assert images.labels is not None
         count, size = min(len(images), self.config.probe_samples), self.config.batch_size

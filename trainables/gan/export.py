@@ -6,8 +6,11 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
+from trainables.precision import full_precision
+
 
 @torch.no_grad()
+@full_precision()
 def with_fixed_statistics(generator: nn.Module, noise: Iterable[Tensor]) -> nn.Module:
     """A copy on the CPU whose batch norm uses the mean statistics of these batches, so no image depends on another."""
     fixed = copy.deepcopy(generator)

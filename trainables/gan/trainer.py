@@ -22,8 +22,8 @@ from trainables.gan.loop import Loop
 from trainables.gan.networks import Networks
 from trainables.gan.pretrained import load_pretrained
 from trainables.gan.rotation import TURNS, released_mixture, rotate
-from trainables.metrics.features import full_precision
 from trainables.pictures import grid
+from trainables.precision import full_precision
 from trainables.protocol import Diverged
 
 PICTURED = 64

@@ -18,7 +18,7 @@ from trainables.gan_mae.optimisation import schedule
 from trainables.gan_mae.randomness import Purpose, seeded
 from trainables.gan_mae.splits import Split, load_splits
 from trainables.gan_mae.timm_files import write_vit
-from trainables.precision import use_bf16
+from trainables.precision import full_precision, use_bf16
 from trainables.protocol import Diverged
 
 # Reading a loss waits for the GPU.
@@ -105,6 +105,7 @@ class Training(ABC):
         optimiser.zero_grad()
 
     @torch.no_grad()
+    @full_precision()
     def outputs(self, split: Split) -> tuple[Tensor, Tensor]:
         """The ViT's output for each image, and the labels. In fp32, so that the hardware does not move the score."""
         self.network.eval()

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -14,6 +13,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from trainables.cache import downloading
+from trainables.precision import full_precision
 from trainables.protocol import SettingError
 
 # The start of the canonical weights' SHA-256, as their file name gives it.
@@ -37,13 +37,6 @@ class Features:
                 with torch.no_grad(), full_precision():
                     features = self.network(images.to(self.device).permute(0, 3, 1, 2).expand(-1, 3, -1, -1))
                 yield features.cpu().numpy()
-
-
-@contextmanager
-def full_precision() -> Iterator[None]:
-    """By default, cuDNN rounds the inputs of fp32 convolutions to 10 bits."""
-    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-        yield
 
 
 def load_features(name: str, weights: Path | None = None, size: int | None = None, device: str = "cpu") -> Features:
