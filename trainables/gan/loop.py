@@ -1,8 +1,10 @@
 """Steps of Adam. Nothing here waits for the GPU before an interval ends."""
 
+import gc
 import math
 from collections import Counter
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import torch
@@ -17,6 +19,7 @@ from trainables.gan.methods.distgan import DistGan
 from trainables.gan.methods.rpgan import RpGan
 from trainables.gan.methods.ssgan import SsGan
 from trainables.gan.networks import Networks
+from trainables.precision import repeatable
 from trainables.protocol import Diverged
 
 METHODS: dict[str, type[Method]] = {"distgan": DistGan, "ssgan": SsGan, "rpgan": RpGan}
@@ -74,7 +77,9 @@ class Loop:
         return _means(self.totals, start + steps)
 
     def _step(self) -> None:
-        self.method.step(self.draws, self._descend)
+        # Handing each backward pass to autograd's GPU thread costs a fifth of a step that has no graph.
+        with torch.autograd.set_multithreading_enabled(False), repeatable():
+            self.method.step(self.draws, self._descend)
 
     def _descend(self, name: str, compute: Callable[[], Loss]) -> None:
         parameters = self.parameters[name]
@@ -93,17 +98,19 @@ class Loop:
                 count += 1
 
     def _replay(self, kind: str) -> None:
+        side = _side_stream(self.totals.device)
         if self._eager_steps[kind] < _WARM_UP:
             self._eager_steps[kind] += 1
-            main, side = torch.cuda.current_stream(), torch.cuda.Stream()
+            main = torch.cuda.current_stream()
             side.wait_stream(main)
             with torch.cuda.stream(side):
                 self._step()
             main.wait_stream(side)
             return
         if kind not in self._graphs:
+            gc.collect()  # now: an earlier trial's graph that is freed during the capture breaks it
             self._graphs[kind] = torch.cuda.CUDAGraph()
-            with torch.cuda.graph(self._graphs[kind]):
+            with torch.cuda.graph(self._graphs[kind], stream=side):
                 self._step()
         self._graphs[kind].replay()
 
@@ -116,6 +123,12 @@ class Loop:
             optimiser = self.optimisers[name]
             optimiser.load_state_dict({**optimiser.state_dict(), "state": state})
             optimiser.param_groups[0]["lr"] = self.rates[name]  # loading made a copy
+
+
+@cache
+def _side_stream(device: torch.device) -> torch.cuda.Stream:
+    """One for all of a process's trials: cuBLAS keeps a workspace for each stream that it has seen, and frees none."""
+    return torch.cuda.Stream(device)
 
 
 def _require_grad(parameters: list[nn.Parameter], required: bool) -> None:
