@@ -81,6 +81,8 @@ class Critic:
 
     def _judge(self, images: list[Tensor], views: list[View]) -> tuple[list[Tensor], list[Tensor]]:
         """The real/fake logits of `images`, and the class logits of `views`."""
+        if not views:
+            return self.passes(self.discriminator.real_logits, images), []
         places = {id(upright): place for place, upright in enumerate(images)}
         # A view's first quarter is turned by 0. Without batch norm, the pass over its upright batch has judged those.
         quarter = 0 if self.discriminator.has_batch_norm else len(images[0]) // TURNS

@@ -48,28 +48,82 @@ class FastConv(nn.Module):
         kernel, resampling = self.plain.kernel(), self.plain.resampling
         bias: Tensor | None = self.plain.bias
         growth = {"same": 1, "up": 4, "deconv": 4}.get(resampling, 0.25)
-        if x.is_cpu and kernel.shape[0] * kernel.shape[1] * x.shape[2] ** 4 * growth <= _SMALL_MATRIX:
+        if not _on_gpu(x) and kernel.shape[0] * kernel.shape[1] * x.shape[2] ** 4 * growth <= _SMALL_MATRIX:
             return _as_matrix(x.to(kernel.dtype), kernel, bias, resampling)
 
         x = x.to(self.dtype).contiguous(memory_format=torch.channels_last)
         bias = None if bias is None else bias.to(self.dtype)
-        if resampling in ("up", "down") and kernel.shape[-1] == 3:
+        # Folding makes a 1×1 kernel four times the work, which a GPU does faster than it resamples.
+        if resampling in ("up", "down") and (kernel.shape[-1] == 3 or _on_gpu(x)):
             kernel, resampling = _folded(kernel, resampling)
         kernel = kernel.to(self.dtype, memory_format=torch.channels_last)
         # What still resamples is 1×1, and so may run on the smaller side.
         if resampling == "up":
-            return F.interpolate(F.conv2d(x, kernel, bias), scale_factor=2.0)
+            return F.interpolate(_convolve(x, kernel, bias), scale_factor=2.0)
         if resampling == "down":
-            return F.conv2d(F.avg_pool2d(x, 2), kernel, bias)
-        return convolve(x, kernel, bias, resampling)
+            return _convolve(F.avg_pool2d(x, 2), kernel, bias)
+        if resampling == "deconv":
+            return convolve(x, kernel, bias, resampling)
+        return _convolve(x, kernel, bias, stride=2 if resampling == "stride" else 1)
+
+
+def _on_gpu(x: Tensor) -> bool:
+    """A function, so that tests can take the GPU's route on a CPU."""
+    return not x.is_cpu
 
 
 def _folded(kernel: Tensor, resampling: Resampling) -> tuple[Tensor, Resampling]:
-    """A 3×3 kernel with 2×2 resampling as one 4×4 kernel of stride 2: 4 products a pixel where there were 9."""
-    padded = F.pad(kernel, (1, 1, 1, 1))
-    rows = padded[..., 1:, :] + padded[..., :-1, :]
-    summed = rows[..., 1:] + rows[..., :-1]
-    return (summed / 4, "stride") if resampling == "down" else (summed.flip(2, 3).transpose(0, 1), "deconv")
+    """A kernel with 2×2 resampling as one of stride 2, larger by one. For 3×3: 4 products a pixel in place of 9."""
+    if resampling == "down":
+        return F.avg_pool2d(kernel, 2, stride=1, padding=1), "stride"
+    summed = F.avg_pool2d(kernel, 2, stride=1, padding=1, divisor_override=1)
+    return summed.flip(2, 3).transpose(0, 1), "deconv"
+
+
+def _convolve(x: Tensor, kernel: Tensor, bias: Tensor | None, stride: int = 1) -> Tensor:
+    padding = (kernel.shape[-1] - 1) // 2
+    if not (_on_gpu(x) and kernel.requires_grad):
+        return F.conv2d(x, kernel, bias, stride, padding)
+    y: Tensor = _Convolution.apply(x, kernel, bias, stride, padding)
+    return y
+
+
+class _Convolution(torch.autograd.Function):
+    """A convolution whose gradient for a penalty is a transposed convolution, with that layer's usual derivatives.
+
+    Torch's own second derivative convolves with kernels as large as the image, which cuDNN is slow at.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, kernel: Tensor, bias: Tensor | None, stride: int, padding: int) -> Tensor:
+        ctx.save_for_backward(x, kernel)
+        ctx.set_materialize_grads(False)
+        ctx.stride, ctx.padding = stride, padding
+        return F.conv2d(x, kernel, bias, stride, padding)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor | None) -> tuple[Tensor | None, ...]:
+        if grad is None:
+            return None, None, None, None, None
+        x, kernel = ctx.saved_tensors
+        stride, padding = ctx.stride, ctx.padding
+        if torch.is_grad_enabled():  # only for a penalty, which needs no gradient but the images'
+            left_over = (x.shape[-1] + 2 * padding - kernel.shape[-1]) % stride
+            return F.conv_transpose2d(grad, kernel, None, stride, padding, left_over), None, None, None, None
+        gradients = torch.ops.aten.convolution_backward(
+            grad,
+            x,
+            kernel,
+            [len(kernel)],
+            [stride] * 2,
+            [padding] * 2,
+            [1, 1],
+            False,
+            [0, 0],
+            1,
+            ctx.needs_input_grad[:3],
+        )
+        return *gradients, None, None
 
 
 @cache

@@ -68,6 +68,11 @@ class Discriminator(nn.Module):
         """f(x): the last feature map, flattened."""
         return flatten(self.body(self.scale(images))).to(self.real.weight.dtype)
 
+    def real_logits(self, images: Tensor) -> Tensor:
+        """Without the class head."""
+        logits: Tensor = self.real(self.real.read(self.body(self.scale(images))))
+        return logits.squeeze(1)
+
     def forward(self, images: Tensor) -> Logits:
         maps = self.body(self.scale(images))
         for_real = self.real.read(maps)

@@ -5,9 +5,10 @@ from functools import partial
 
 import pytest
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from benchmarks import plain
-from trainables.gan import GanConfig, critic
+from trainables.gan import GanConfig, critic, fast
 from trainables.gan.draws import Draws
 from trainables.gan.fast import FastConv, accelerate
 from trainables.gan.layers import Conv
@@ -15,6 +16,11 @@ from trainables.gan.loop import METHODS
 from trainables.gan.networks import Networks
 
 TASKS = [("none", "paper"), *itertools.product(("ss", "ms"), ("paper", "release"))]
+
+
+@pytest.fixture
+def as_on_a_gpu(monkeypatch):
+    monkeypatch.setattr(fast, "_on_gpu", lambda _: True)
 
 
 def gradients(loss, network):
@@ -85,6 +91,15 @@ def test_so_it_has_with_augmentation(method, task, form):
     assert_same_updates(*setting(architecture="light", method=method, task=task, task_form=form, augment=0.8))
 
 
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize(
+    ("architecture", "form"),
+    [*itertools.product(["dcgan", "cnn", "resnet", "light"], ["paper"]), ("resnet", "release")],
+)
+def test_so_it_has_with_a_gpus_convolutions(architecture, form, method, as_on_a_gpu):
+    assert_same_updates(*setting(architecture=architecture, resnet_form=form, method=method))
+
+
 def test_so_it_has_with_the_released_resnet():
     assert_same_updates(*setting(32, resnet_form="release", task_form="release"))
 
@@ -122,6 +137,31 @@ def test_each_convolution_equals_its_plain_form(size, resampling, side):
     torch.testing.assert_close(actual, expected)
     inputs = [x, *layer.parameters()]
     torch.testing.assert_close(*(torch.autograd.grad(y.sin().sum(), inputs) for y in (actual, expected)))
+
+
+@pytest.mark.parametrize("side", [23, 24])
+@pytest.mark.parametrize(("size", "resampling"), [(1, "stride"), (3, "same"), (4, "stride"), (5, "stride")])
+def test_a_gpu_takes_a_penaltys_gradient_without_image_sized_kernels(size, resampling, side, as_on_a_gpu):
+    rng = torch.Generator().manual_seed(0)
+    layer = Conv(3, 5, size, resampling).double()
+    layer.weight.data.normal_(generator=rng)
+    x = torch.randn(2, 3, side, side, dtype=torch.float64, generator=rng, requires_grad=True)
+    kernel_sides = set()
+
+    class Recording(TorchDispatchMode):
+        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+            if function is torch.ops.aten.convolution.default:
+                kernel_sides.add(args[1].shape[-1])
+            return function(*args, **kwargs or {})
+
+    def penalty_gradients(module):
+        (slope,) = torch.autograd.grad(module(x).sin().sum(), x, create_graph=True)
+        return gradients(slope.square().sum(), layer)
+
+    with Recording():
+        actual = penalty_gradients(FastConv(layer, torch.float64))
+    torch.testing.assert_close(actual, penalty_gradients(layer))
+    assert kernel_sides == {size}
 
 
 @pytest.mark.parametrize("method", ["distgan", "ssgan"])
