@@ -1,55 +1,118 @@
 """What must hold on a device before its timings mean anything."""
 
+import gc
 import math
 import tempfile
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 import torch
 
 from trainables.gan import GanConfig
 from trainables.gan.trainer import GanTrainer
+from trainables.precision import best_precision, full_precision
 
 # Of the change that training made. Adam turns rounding in a gradient near 0 into a whole step, so runs drift apart.
 ACROSS_DEVICES = 0.1
 ON_ONE_DEVICE = 0.01
 # Enough for a graph to be captured and replayed both before and after the encoder drops out.
 STEPS = 20
+# Images that are sampled twice. Another order of summation changes only a few pixels in a million.
+SAMPLES = 1024
 
 
-def checks(config: GanConfig, device: str) -> Iterator[tuple[str, float, float]]:
-    """Each check's name, its figure, and the most that passes."""
-    config = config.model_copy(update={"precision": "fp32", "steps": STEPS, "lr": 2e-5, "lr_d": 2e-5})
-    with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
-        start = _weights(config.build("cpu"))
-        expected = config.build("cpu")
-        first = expected.train(1)
-        expected.train(STEPS - 1)
+class Check(NamedTuple):
+    name: str
+    figure: float
+    limit: float  # the most that passes
 
-        def drift(trainer: GanTrainer, other: GanTrainer) -> float:
-            return float((_weights(trainer) - _weights(other)).norm() / (_weights(other) - start).norm())
+    @property
+    def passed(self) -> bool:
+        return self.figure <= self.limit
 
-        for graph in (False, True) if device == "cuda" else (False,):
-            form = config.model_copy(update={"cuda_graph": graph})
-            label = "with a CUDA graph, " * graph
-            trainer, resumed, moved = form.build(device), form.build(device), config.build("cpu")
-            losses = trainer.train(1)
-            yield f"{label}first losses against the CPU's", max(abs(losses[k] - first[k]) for k in first), 1e-2
-            trainer.train(STEPS // 4)
-            with tempfile.TemporaryDirectory() as folder:
-                trainer.save(Path(folder))
-                resumed.load(Path(folder))
-                moved.load(Path(folder))
-            for each in (trainer, resumed, moved):
-                each.train(STEPS - each.step)
-            yield f"{label}weights against the CPU's", drift(trainer, expected), ACROSS_DEVICES
-            yield f"{label}weights when resumed", drift(resumed, trainer), ON_ONE_DEVICE
-            yield f"{label}weights when resumed on the CPU", drift(moved, trainer), ACROSS_DEVICES
-        here, there = (math.log(each.evaluate()["pixel_distance"]) for each in (trainer, expected))
-        yield "distance against the CPU's", abs(here - there), 0.02
+
+def training_checks(config: GanConfig, device: str) -> Iterator[Check]:
+    config = config.model_copy(update={"steps": STEPS, "lr": 2e-5, "lr_d": 2e-5})
+    with full_precision():
+        yield from _in_fp32(config.model_copy(update={"precision": "fp32"}), device)
+    yield from _by_default(config, device)
     if device == "cuda":
-        yield "waits for the GPU in an interval, beyond the one at its end", _waits(config.build(device)) - 1, 0
+        for label, form in _forms(config, device):
+            yield Check(f"{label}waits in an interval, beyond the one at its end", _waits(form.build(device)) - 1, 0)
+        graphed = config.model_copy(update={"cuda_graph": True})
+        yield Check("with a CUDA graph, MiB that a finished trial leaves on the card", _left_behind(graphed), 0)
+        yield Check("with a CUDA graph, weights when garbage is collected", _beside_garbage(graphed), ON_ONE_DEVICE)
+
+
+def sampling_checks(config: GanConfig, device: str) -> Iterator[Check]:
+    """Give it the full width: cuDNN chooses other algorithms for small layers."""
+    trainer, on_cpu = config.build(device), config.build("cpu")
+    first, second = (np.concatenate(list(trainer.sample(SAMPLES, seed=0))) for _ in range(2))
+    yield Check("pixels that differ when sampled again", int((first != second).sum()), 0)
+    expected = next(on_cpu.sample(config.batch_size, seed=0))
+    differing = float((first[: len(expected)] != expected[:SAMPLES]).mean())
+    yield Check("share of the pixels that differ from the CPU's", differing, 1e-3)
+
+
+def _in_fp32(config: GanConfig, device: str) -> Iterator[Check]:
+    expected = config.build("cpu")
+    first = expected.train(1)
+    expected.train(STEPS - 1)
+    for label, form in _forms(config, device):
+        trainer, resumed, moved = form.build(device), form.build(device), config.build("cpu")
+        losses = trainer.train(1)
+        yield Check(f"{label}first losses against the CPU's", max(abs(losses[k] - first[k]) for k in first), 1e-2)
+        _interrupt_and_finish(trainer, resumed, moved)
+        yield Check(f"{label}weights against the CPU's", _drift(trainer, expected), ACROSS_DEVICES)
+        yield Check(f"{label}weights when resumed", _drift(resumed, trainer), ON_ONE_DEVICE)
+        yield Check(f"{label}weights when resumed on the CPU", _drift(moved, trainer), ACROSS_DEVICES)
+    here, there = (math.log(each.evaluate()["pixel_distance"]) for each in (trainer, expected))
+    yield Check("distance against the CPU's", abs(here - there), 0.02)
+
+
+def _by_default(config: GanConfig, device: str) -> Iterator[Check]:
+    """The precision and cuDNN's settings as in a search. bf16 soon drifts from fp32, so only one step is held to it."""
+    precision = best_precision(device)
+    expected, actual = config.model_copy(update={"precision": "fp32"}).build("cpu"), config.build(device)
+    error = abs(actual.train(1)["loss_d"] / expected.train(1)["loss_d"] - 1)
+    yield Check(f"default {precision}, D's first loss against the CPU's in fp32", error, 0.03)
+    cosine = float(torch.cosine_similarity(_gradient(actual), _gradient(expected), dim=0))
+    yield Check(f"default {precision}, 1 − cosine of D's first gradient to the CPU's in fp32", 1 - cosine, 0.01)
+
+    finished = []
+    for label, form in _forms(config, device):
+        trainer, resumed = form.build(device), form.build(device)
+        _interrupt_and_finish(trainer, resumed)
+        yield Check(f"default {precision}, {label}weights when resumed", _drift(resumed, trainer), ON_ONE_DEVICE)
+        finished.append(trainer)
+    if device == "cuda":
+        eager, graphed = finished
+        yield Check(f"default {precision}, weights with a graph against without", _drift(graphed, eager), ON_ONE_DEVICE)
+
+
+def _forms(config: GanConfig, device: str) -> Iterator[tuple[str, GanConfig]]:
+    yield "", config
+    if device == "cuda":
+        yield "with a CUDA graph, ", config.model_copy(update={"cuda_graph": True})
+
+
+def _interrupt_and_finish(trainer: GanTrainer, *others: GanTrainer) -> None:
+    """The others take over from the trainer's checkpoint, and all train to the end."""
+    trainer.train(STEPS // 4)
+    with tempfile.TemporaryDirectory() as folder:
+        trainer.save(Path(folder))
+        for other in others:
+            other.load(Path(folder))
+    for each in (trainer, *others):
+        each.train(STEPS - each.step)
+
+
+def _drift(trainer: GanTrainer, other: GanTrainer) -> float:
+    start = _weights(other.config.build("cpu"))
+    return float((_weights(trainer) - _weights(other)).norm() / (_weights(other) - start).norm())
 
 
 def _weights(trainer: GanTrainer) -> torch.Tensor:
@@ -57,11 +120,46 @@ def _weights(trainer: GanTrainer) -> torch.Tensor:
     return torch.cat([p.detach().flatten().cpu() for p in trainer.networks.parameters() if p.ndim > 1])
 
 
+def _gradient(trainer: GanTrainer) -> torch.Tensor:
+    """After one update of D, Adam's first moment is a multiple of its gradient."""
+    moments = trainer.loop.moments()["discriminator"]
+    return torch.cat([moments[index]["exp_avg"].flatten().cpu() for index in sorted(moments)]).double()
+
+
 def _waits(trainer: GanTrainer) -> int:
-    trainer.train(1)
+    trainer.train(8)  # past the capture of each graph, which waits
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         torch.cuda.set_sync_debug_mode("warn")
         trainer.train(5)
         torch.cuda.set_sync_debug_mode("default")
     return sum("called a synchronizing" in str(warning.message) for warning in caught)
+
+
+def _left_behind(config: GanConfig) -> float:
+    """A worker runs one trial after another, so this would add up."""
+    allocated = []
+    for _ in range(2):
+        config.build("cuda").train(STEPS)
+        gc.collect()
+        allocated.append(torch.cuda.memory_allocated())
+    return (allocated[1] - allocated[0]) / 2**20
+
+
+def _beside_garbage(config: GanConfig) -> float:
+    """Python may free an earlier trial at any moment. Here it gets the chance in the middle of a capture."""
+
+    def collect(*_: object) -> None:
+        if torch.cuda.is_current_stream_capturing():
+            gc.collect()
+
+    expected, earlier, trainer = (config.build("cuda") for _ in range(3))
+    expected.train(STEPS)
+    earlier.train(STEPS)
+    trainer.networks.generator.register_forward_pre_hook(collect)
+    cycle: list[object] = [earlier]
+    cycle.append(cycle)
+    gc.collect()  # which makes the cycle old, so that only a full collection frees it
+    del earlier, cycle
+    trainer.train(STEPS)
+    return _drift(trainer, expected)

@@ -13,31 +13,44 @@ from benchmarks import step_subjects as subjects
 from trainables.precision import use_bf16
 
 
-def compare(data: str, device: str, size: Mapping[str, Any], warm_up: int, steps: int, rounds: int) -> None:
-    """Prints each form's step time, and how many times as fast as the baseline it is."""
-    forms: dict[str, dict[str, Any]] = {"fp32": {"precision": "fp32"}}
-    has_bf16 = use_bf16("auto", torch.device(device))
-    if has_bf16:
-        forms["bf16"] = {"precision": "bf16"}
+def forms(device: str) -> dict[str, dict[str, Any]]:
+    """The settings of each way in which this device can take a step."""
+    found: dict[str, dict[str, Any]] = {"fp32": {"precision": "fp32"}}
+    if use_bf16("auto", torch.device(device)):
+        found["bf16"] = {"precision": "bf16"}
     if device == "cuda":
-        forms["CUDA graph"] = {"cuda_graph": True}
+        found["CUDA graph"] = {"cuda_graph": True}
+    return found
+
+
+def compare(
+    data: str, device: str, size: Mapping[str, Any], warm_up: int, steps: int, rounds: int
+) -> dict[str, dict[str, float]]:
+    """Prints each form's step time, and how many times as fast as the baseline it is. Returns the seconds."""
+    ours = forms(device)
+    figures = {}
     for job, settings, baseline, build in (
         ("SSGAN", subjects.SSGAN, "torch-mimicry", subjects.peer),
         ("Dist-GAN + MS", subjects.DISTGAN, "its plain form", subjects.plain),
     ):
-        other = build(subjects.resnet(data, **settings, **size), device)
+        config = subjects.resnet(data, **settings, **size)
+        other = build(config, device)
         timed = {baseline: other} if other else {}
-        for form, choice in forms.items():
-            timed[form] = subjects.ours(subjects.resnet(data, **settings, **size, **choice), device)
-        times = subjects.step_times(timed, warm_up, steps, rounds)
+        if build is subjects.peer and device == "cuda" and "bf16" in ours:
+            in_bf16 = subjects.peer(config, device, bf16=True)
+            timed |= {"the same, bf16": in_bf16} if in_bf16 else {}
+        for form, choice in ours.items():
+            timed[form] = subjects.ours(config.model_copy(update=choice), device)
+        figures[job] = times = subjects.step_times(timed, warm_up, steps, rounds)
         print(f"{job} step against {baseline}")
         for name, time in times.items():
             ratio = f"  {times[baseline] / time:.2f}× as fast" if other and name != baseline else ""
             print(f"  {name:<15}{time * 1000:>10.1f} ms{ratio}")
         if not other:
             print(f"  {baseline:<15}not measured: {subjects.INSTALL_PEER}")
-        if not has_bf16:
+        if "bf16" not in ours:
             print(f"  {'bf16':<15}not measured: this hardware has no bf16 instructions", flush=True)
+    return figures
 
 
 def add_size_arguments(parser: argparse.ArgumentParser) -> None:

@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from importlib.resources import files
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -17,6 +18,7 @@ from unittest.mock import patch
 import numpy as np
 import torch
 from PIL import Image
+from ruamel.yaml import YAML
 
 from benchmarks.plain import PlainTrainer
 from trainables.gan import GanConfig
@@ -45,6 +47,12 @@ def resnet(data: str, **settings: Any) -> GanConfig:
     return GanConfig(**{"data": data, "architecture": "resnet", "features": "pixels", "steps": 300_000, **settings})
 
 
+def baseline(space: str, data: str, **settings: Any) -> GanConfig:
+    """A bundled search's first trial, on other data."""
+    spec = YAML(typ="safe").load(files("search_spaces").joinpath(f"{space}.yaml").read_text(encoding="utf-8"))
+    return GanConfig(**{**spec["config"], "steps": spec["steps"], "data": data, **settings})
+
+
 def ours(config: GanConfig, device: str) -> Steps:
     return config.build(device).train
 
@@ -64,20 +72,27 @@ def peer_networks(width: float) -> tuple[Any, Any] | None:
     return nets.SSGANGenerator32(ngf=round(256 * width)), nets.SSGANDiscriminator32(ndf=round(128 * width))
 
 
-def peer(config: GanConfig, device: str) -> Steps | None:
-    """The peer's own `train_step`s, with the real batch already on the device and no logging."""
+def peer(config: GanConfig, device: str, bf16: bool = False) -> Steps | None:
+    """The peer's own `train_step`s, with the real batch already on the device and no logging.
+
+    `bf16` gives it our formats, which it does not ship with: autocast and channels-last.
+    """
     networks = peer_networks(config.width)
     if networks is None:
         return None
-    generator, discriminator = (network.to(device) for network in networks)
+    layout = torch.channels_last if bf16 else torch.contiguous_format
+    generator, discriminator = (network.to(device, memory_format=layout) for network in networks)
     for_g, for_d = (torch.optim.Adam(net.parameters(), config.lr, (config.beta1, config.beta2)) for net in networks)
-    batch = torch.rand(config.batch_size, 3, 32, 32, device=device) * 2 - 1, None
+    images = torch.rand(config.batch_size, 3, 32, 32, device=device) * 2 - 1
+    batch = images.contiguous(memory_format=layout), None
     log = SimpleNamespace(add_metric=lambda *_, **__: None)
 
     def steps(count: int) -> None:
         for _ in range(count):
-            discriminator.train_step(batch, generator, for_d, log, device)
-            generator.train_step(batch, discriminator, for_g, log, device)
+            with torch.autocast(device, torch.bfloat16, enabled=bf16):
+                discriminator.train_step(batch, generator, for_d, log, device)
+            with torch.autocast(device, torch.bfloat16, enabled=bf16):  # anew, as autocast keeps the old weights' casts
+                generator.train_step(batch, discriminator, for_g, log, device)
 
     return steps
 

@@ -1,31 +1,74 @@
 """The GPU benchmark's code, on the CPU at a small size."""
 
+import json
 import re
 
 import pytest
 import torch
+from PIL import Image
 
 from benchmarks import gpu, step_subjects
-from benchmarks.gpu_checks import checks
+from benchmarks.gpu_checks import Check, sampling_checks, training_checks
+from trainables import precision
+from trainables.gan import fast, trainer
 from trainables.gan.loop import Loop
 
 SMALL = {"width": 1 / 64, "batch_size": 4, "fake_samples": 16}
+OPTIONS = "--device cpu --width 0.016 --batch-size 4 --steps 1 --trials 1 --curve-seconds 0 --fake-samples 16"
 
 
-def test_it_checks_then_times_then_draws_a_curve(capsys):
-    options = "--device cpu --width 0.016 --batch-size 4 --steps 1 --trials 1 --curve-seconds 0 --data"
-    with step_subjects.noise_images(8) as data:
-        assert gpu.main([*options.split(), data]) == 0
-    pattern = r"ok +ssgan: weights.*resumed.*× as fast.*1 at once +[\d.]+ steps/s.*step +10 +[\d.]+"
-    assert re.search(pattern, capsys.readouterr().out, re.DOTALL)
-
-
-def test_a_resume_that_forgets_adams_state_fails_its_check(monkeypatch):
-    monkeypatch.setattr(Loop, "restore", lambda *_: None)
+def failures(checks):
     with step_subjects.noise_images(8) as data:
         config = step_subjects.resnet(data, **step_subjects.SSGAN, **SMALL)
-        failed = [name for name, figure, limit in checks(config, "cpu") if figure > limit]
+        return [check.name for check in checks(config, "cpu") if not check.passed]
+
+
+def test_it_checks_then_times_then_draws_curves_and_saves_what_it_prints(capsys, tmp_path):
+    with step_subjects.noise_images(8) as data:
+        assert gpu.main([*OPTIONS.split(), "--out", str(tmp_path), "--data", data]) == 0
+    pattern = r"ok +ssgan: weights.*resumed.*× as fast.*1 at once +([\d.]+) steps/s.*photos: .*step +200 +([\d.]+)"
+    rate, distance = map(float, re.search(pattern, capsys.readouterr().out, re.DOTALL).groups())
+    saved = json.loads((tmp_path / "gpu.json").read_text())
+    assert saved["steps_a_second"]["eager"]["1"] == pytest.approx(rate, abs=0.06)
+    assert saved["photos_curve"]["points"][-1]["pixel_distance"] == pytest.approx(distance, abs=0.006)
+    assert list(saved["seconds_a_step"]) == ["SSGAN", "Dist-GAN + MS", "photos"]
+    assert Image.open(tmp_path / "resnet_cifar_release.png").size == (8 * 34 + 2, 8 * 34 + 2)
+
+
+def test_a_curve_ends_with_its_run(tmp_path):
+    with step_subjects.noise_images(8) as data:
+        config = step_subjects.baseline("photos", data, features="pixels", steps=5, **SMALL)
+        points = gpu.curve(config, "cpu", every=2, seconds=1e9, picture=tmp_path / "samples.png")["points"]
+    assert [point["step"] for point in points] == [2, 4, 5]
+
+
+@pytest.mark.parametrize("figure", [1.0, float("nan")])
+def test_a_failed_check_is_saved_and_exits_1(figure, monkeypatch, tmp_path):
+    monkeypatch.setattr(gpu, "training_checks", lambda *_: [Check("drift", figure, 0.1)])
+    assert gpu.main([*OPTIONS.split(), "--out", str(tmp_path), "--only", "checks"]) == 1
+    assert json.loads((tmp_path / "gpu.json").read_text())["checks"][0]["passed"] is False
+
+
+def test_a_resume_that_forgets_adams_state_fails_its_checks(monkeypatch):
+    monkeypatch.setattr(Loop, "restore", lambda *_: None)
+    failed = failures(training_checks)
     assert "weights when resumed" in failed
+    assert any(re.fullmatch(r"default \w+, weights when resumed", name) for name in failed)
+
+
+def test_a_fault_that_only_bf16_has_fails_its_checks(monkeypatch):
+    forward = fast.FastConv.forward
+    monkeypatch.setattr(precision, "use_bf16", lambda *_: True)
+    monkeypatch.setattr(fast.FastConv, "forward", lambda s, x: forward(s, -x if s.dtype == torch.bfloat16 else x))
+    failed = failures(training_checks)
+    assert any("gradient" in name for name in failed)
+    assert all(name.startswith("default bf16") for name in failed)
+
+
+def test_sampling_that_does_not_repeat_fails_its_checks(monkeypatch):
+    to_pixels, rng = trainer.to_pixels, torch.Generator().manual_seed(0)
+    monkeypatch.setattr(trainer, "to_pixels", lambda x: to_pixels(x + 1e-4 * torch.randn(x.shape, generator=rng)))
+    assert len(failures(sampling_checks)) == 2
 
 
 def test_without_a_gpu_it_exits_2(monkeypatch, capsys):
