@@ -1,8 +1,9 @@
 import os
+import shutil
 
 import pytest
 
-from tests.support.harness import SUPPORT, Lab
+from tests.support.harness import SUPPORT, Lab, free_port
 from tuner.spec.trainers import find_config
 from tuner.support.privacy import disable_telemetry
 
@@ -29,3 +30,22 @@ def lab(tmp_path):
 @pytest.fixture(scope="module")
 def module_lab(tmp_path_factory):
     yield from _lab(tmp_path_factory.mktemp("lab"))
+
+
+@pytest.fixture
+def no_mlflow():
+    """A closed port: it spares a test the making of a database, and the search must not mind."""
+    return {"MLFLOW_TRACKING_URI": f"http://me:hunter2@127.0.0.1:{free_port()}"}
+
+
+@pytest.fixture
+def troubled(lab):
+    """Takes keys of the spec, and returns the lab with the troubled trainer."""
+    shutil.copy(SUPPORT / "troubled.py", lab.path)
+    lab.environment["TROUBLE"] = str(lab.path)
+
+    def write(**keys):
+        lab.write(trainer="troubled:TroubledConfig", **keys)
+        return lab
+
+    return write

@@ -33,6 +33,19 @@ TOY = {
 }
 
 
+def _rewrite(checkpoint, change):
+    file = checkpoint / "state.json"
+    file.write_text(change(file.read_text()))
+
+
+# What can happen to a checkpoint of the toy trainer.
+DAMAGE = {
+    "missing": shutil.rmtree,
+    "cut off": lambda checkpoint: _rewrite(checkpoint, lambda text: text[:5]),
+    "changed": lambda checkpoint: _rewrite(checkpoint, lambda text: text.replace("0,", "1,")),
+}
+
+
 def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -141,9 +154,9 @@ class Lab:
     def plan(self, *overrides):
         return load(str(self.spec), overrides)
 
-    def start(self, *arguments, **variables):
+    def start(self, *arguments, wrapper=(), **variables):
         process = psutil.Popen(
-            [sys.executable, *map(str, arguments)],
+            [*wrapper, sys.executable, *map(str, arguments)],
             cwd=self.path,
             env=self.environment | variables,
             stdout=subprocess.PIPE,

@@ -15,13 +15,7 @@ from tests.support.harness import alive, free_port, kill, wait_for
 from tuner.errors import RunFailed
 
 
-@pytest.fixture
-def no_mlflow():
-    """A closed port: it spares these tests the making of a database, and the search must not mind."""
-    return {"MLFLOW_TRACKING_URI": f"http://me:hunter2@127.0.0.1:{free_port()}"}
-
-
-@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGHUP, 129), (signal.SIGTERM, 143)])
 def test_a_signal_stops_busy_workers_and_leaves_a_result_and_no_process(lab, no_mlflow, number, status):
     lab.write(config={"trace": "trace.jsonl", "pause": 0.3})
     driver = lab.start_run(**no_mlflow)

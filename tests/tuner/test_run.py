@@ -163,7 +163,7 @@ def test_the_dashboard_needs_the_token_and_names_trials(search):
 def test_workers_are_reused_and_get_the_real_home_and_one_thread(search):
     events = search.lab.events()
     assert {(event["home"], event["threads"]) for event in events} == {(str(search.lab.path / "home"), "1")}
-    assert len({event["pid"] for event in events}) < 16  # without reuse: 30, for 25 jobs and 5 kills
+    assert len({event["pid"] for event in events}) < 20  # each of 14 failures ends one; without reuse, there are 36
 
 
 def test_a_second_search_on_the_folder_is_refused(search):

@@ -8,7 +8,7 @@ from tests.support.harness import wait_for
 TRAIN = ("-m", "tuner.train", "toy.yaml", "--output", "runs/toy")
 
 
-@pytest.mark.parametrize(("number", "status"), [(signal.SIGKILL, -9), (signal.SIGTERM, 143)])
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
 def test_training_continues_where_it_was_stopped(lab, number, status):
     lab.write(search=None, trials=None, steps=200, config={"pause": 0.2, "trace": "trace.jsonl"})
     process = lab.start(*TRAIN)
@@ -30,3 +30,16 @@ def test_a_run_without_a_result_exits_1_and_says_why(lab):
 def test_it_does_not_write_into_a_searchs_folder(lab):
     lab.drive("trials=1")
     assert "belongs to tuner.run" in lab.python(*TRAIN, status=2)
+
+
+@pytest.mark.parametrize("wrapper", ["exec nohup", "exec >&-;"])
+def test_neither_a_hangup_under_nohup_nor_a_closed_output_stops_it(lab, wrapper):
+    lab.write(config={"trace": "trace.jsonl"})
+    lab.trace.with_suffix(".hold").touch()
+    process = lab.start(*TRAIN, wrapper=["sh", "-c", f'{wrapper} "$@"', "sh"])
+    wait_for(lab.events)
+    if "nohup" in wrapper:
+        process.send_signal(signal.SIGHUP)
+    lab.trace.with_suffix(".hold").unlink()
+    lab.finish(process)
+    assert lab.result()["trials"][0]["state"] == "completed"

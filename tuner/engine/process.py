@@ -88,6 +88,15 @@ class WorkerProcess:
                     memory += pages.rss - pages.shared  # without mapped data and libraries
         return Usage(cpu_seconds, io_bytes, memory)
 
+    def is_largest(self) -> bool:
+        """Of the workers on this machine, by memory."""
+        workers = [
+            (process.info["memory_info"].rss, process.pid)
+            for process in psutil.process_iter(["cmdline", "memory_info"])
+            if __name__ in (process.info["cmdline"] or ()) and process.info["memory_info"]
+        ]
+        return bool(workers) and max(workers)[1] == self._process.pid
+
     def show_stack(self) -> None:
         """Adds to the output where each thread is."""
         with suppress(psutil.Error):

@@ -26,6 +26,7 @@ from tuner.policy.decisions import Failure
 from tuner.policy.stalls import Limits
 from tuner.record.model import Evaluation
 
+OUT_OF_MEMORY = "its machine ran out of memory"
 RECHECK_SECONDS = 300
 _TICK_SECONDS = 0.2
 _LEAK_BYTES = 256 * 2**20
@@ -37,8 +38,12 @@ Waiting = Generator[None, None, Any]
 
 
 class Slot:
-    def __init__(self, new_worker: Callable[[dict[str, bytes]], WorkerProcess] = WorkerProcess) -> None:
-        self._new_worker = new_worker
+    def __init__(
+        self,
+        new_worker: Callable[[dict[str, bytes]], WorkerProcess] = WorkerProcess,
+        memory_is_short: Callable[[], bool] = lambda: False,
+    ) -> None:
+        self._new_worker, self._memory_is_short = new_worker, memory_is_short
         self._worker: WorkerProcess | None = None
         self._busy = self._checking = False
         self._first_memory: int | None = None
@@ -150,6 +155,8 @@ class Slot:
             if reply is None and (stall := watchdog.tick(time.monotonic() - began)):
                 worker.show_stack()
                 reply = Failure("stall", f"stalled in {'an interval' if method == 'advance' else 'preparing'}: {stall}")
+            elif reply is None and self._memory_is_short() and worker.is_largest():
+                reply = Failure("crash", OUT_OF_MEMORY)
             self._output += worker.take_output()
             if reply is not None:
                 break

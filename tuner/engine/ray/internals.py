@@ -1,10 +1,13 @@
 """Every private name of Ray that we rest on. Check them before allowing a new release of Ray."""
 
 import logging
+import os
 from typing import Any
 
 import ray
+from ray._common.utils import get_system_memory
 from ray._private.resource_and_label_spec import ResourceAndLabelSpec
+from ray._private.utils import get_used_memory
 from ray.exceptions import RayActorError, RayTaskError
 
 
@@ -17,6 +20,16 @@ def autoscaled_nodes() -> list[dict[str, float]]:
     """The resources of each kind of node that an autoscaler can add."""
     config = ray._private.state.state.get_cluster_config()
     return [dict(group.resources) for group in config.node_group_configs if group.max_count != 0] if config else []
+
+
+def memory_share() -> float:
+    """How much of this machine's or container's memory is in use."""
+    return float(get_used_memory() / get_system_memory())
+
+
+def memory_is_short() -> bool:
+    """Whether Ray's memory monitor is about to act. It would end every slot, as it cannot see which worker is large."""
+    return memory_share() > float(os.environ.get("RAY_memory_usage_threshold", 0.95)) - 0.03  # noqa: SIM112
 
 
 def core_service_died() -> bool:

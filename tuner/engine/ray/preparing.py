@@ -42,7 +42,7 @@ def preparing_slots(spec: Spec, watch: Callable[[], None]) -> Iterator[Attempt]:
         try:
             update: Update = ray.get(future)
         except ray.exceptions.RayError as error:
-            return Update("", Failure("crash", cause_of_loss(error)))
+            return Update("", Failure("crash", cause_of_loss(repr(error))))
         return update
 
     def attempt(work: Preparation) -> Iterator[Update]:

@@ -34,6 +34,7 @@ def contained() -> Iterator[Path]:
     scratch = Path(tempfile.mkdtemp(prefix="tuner-", dir=None if len(tempfile.gettempdir()) < 20 else "/tmp"))
     try:
         hide_home(scratch)
+        os.environ.setdefault("RAY_memory_usage_threshold", "0.98")  # so that our slots act at Ray's usual 0.95
         yield scratch
     finally:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)

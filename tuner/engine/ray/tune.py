@@ -4,6 +4,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from ray import tune
@@ -14,7 +15,7 @@ from ray.tune.search import Searcher
 from tuner.engine.dispatcher import Dispatcher
 from tuner.engine.messages import Assignment
 from tuner.engine.ray import internals
-from tuner.engine.slot import Slot
+from tuner.engine.slot import OUT_OF_MEMORY, Slot
 from tuner.spec.model import Spec
 from tuner.support.privacy import restore_home
 from tuner.support.redact import redact
@@ -28,8 +29,8 @@ _QUIET = {
 }
 
 
-def cause_of_loss(error: object) -> str:
-    return "its machine ran out of memory" if "OutOfMemoryError" in str(error) else "it crashed, or was killed"
+def cause_of_loss(error: str) -> str:
+    return OUT_OF_MEMORY if "OutOfMemoryError" in error else "it crashed, or was killed"
 
 
 class SlotActor(tune.Trainable):
@@ -37,7 +38,7 @@ class SlotActor(tune.Trainable):
 
     def setup(self, config: dict[str, Any]) -> None:
         restore_home()
-        self._slot = Slot()
+        self._slot = Slot(memory_is_short=internals.memory_is_short)
         self.reset_config(config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
@@ -103,7 +104,8 @@ class _Scheduler(FIFOScheduler):
 
     def on_trial_error(self, tune_controller: Any, trial: Trial) -> None:
         if assignment := self._assignments.pop(trial.trial_id, None):
-            _guarded(self._dispatcher.lose, assignment, cause_of_loss(trial.get_error()))
+            error = Path(trial.error_file).read_text() if trial.error_file else ""
+            _guarded(self._dispatcher.lose, assignment, cause_of_loss(error))
 
     def choose_trial_to_run(self, tune_controller: Any) -> Trial | None:
         return None  # Tune starts pending trials anyway, and the inherited search takes longer with every trial

@@ -1,0 +1,89 @@
+"""Bad cards, leaks and changes from outside, against the real command."""
+
+import json
+import os
+import signal
+from unittest.mock import Mock
+
+import optuna
+import psutil
+import pytest
+from ray.air.execution._internal.actor_manager import RayActorManager
+from ray.air.execution._internal.tracked_actor import TrackedActor
+from ray.air.execution._internal.tracked_actor_task import TrackedActorTask
+from ray.exceptions import OutOfMemoryError
+from toy import ToyConfig, expected
+
+from tests.support.harness import alive, kill, wait_for
+from tuner.engine.ray.internals import memory_share, treat_any_loss_as_an_actors_death
+from tuner.engine.ray.tune import cause_of_loss
+
+
+def test_a_search_runs_around_a_full_card_and_follows_optuna_with_nobody_reading_its_output(troubled, no_mlflow):
+    lab = troubled(config={"trace": "trace.jsonl"}, resources={"gpus": 1}, trials=6, steps=20, asha=False)
+    hold, cards = lab.trace.with_suffix(".hold"), json.dumps({"CPU": 3, "GPU": 3})
+    hold.touch()
+    driver = lab.start_run(RAY_OVERRIDE_RESOURCES=cards, FULL_CARD="0", **no_mlflow)
+    assert any("On GPU 0" in line and "That slot is avoided" in line for line in iter(driver.stdout.readline, ""))
+    driver.stdout.close()
+    wait_for(lambda: len(lab.events()) == 2)
+    study = optuna.load_study(study_name="toy", storage=f"sqlite:///{lab.output}/study.db")
+    (pruned,) = [trial.number for trial in study.trials if trial.params["x"] == lab.events()[0]["x"]]
+    study.tell(pruned, state=optuna.trial.TrialState.PRUNED)
+    study.enqueue_trial({"x": 0.2, "y": 0.3})
+    wait_for(lambda: len(lab.events()) == 3)  # its slot has gone on, in the middle of the interval
+    hold.unlink()
+    assert (driver.wait(300), driver.stderr.read()) == (0, "")
+    trials = lab.result()["trials"]
+    assert [trial["state"] for trial in trials] == ["stopped" if n == pruned else "completed" for n in range(6)]
+    assert lab.result()["best"]["params"] == {"x": 0.2, "y": 0.3}
+    assert {event["gpus"] for event in lab.events()} == {"1", "2"}
+    assert (lab.output / "report.html").exists()
+
+
+def test_workers_that_leak_are_replaced_and_rays_reports_stay_off_the_terminal(troubled, no_mlflow):
+    if psutil.virtual_memory().available < 12 * 2**30:
+        pytest.skip("needs 12 GB of free memory")
+    lab = troubled(config={"trace": "trace.jsonl", "leak": 150 * 2**20}, resources={"cpus": 2}, trials=7, steps=20)
+    (lab.path / "train").write_text("fill memory")
+    lab.trace.with_suffix(".hold").touch()
+    threshold = memory_share() + 4 * 2**30 / psutil.virtual_memory().total
+    driver = lab.start_run(RAY_memory_usage_threshold=str(threshold), **no_mlflow)
+    kill([psutil.Process(wait_for(lab.events)[0]["pid"]).parent()])  # Ray's own process
+    lab.trace.with_suffix(".hold").unlink()
+    printed = lab.finish(driver)
+    assert "it crashed, or was killed. Trying again" in printed
+    assert "its machine ran out of memory. Trying again from step 10" in printed
+    assert [noise for noise in ("raylet", "Traceback", "worker died") if noise in printed] == []
+    pids = [event["pid"] for event in lab.events() if event["event"] == "begin"]
+    assert 5 <= len(set(pids)) < 9  # two were lost, and seven trials shared the others
+    for trial in lab.result()["trials"]:
+        config, log = ToyConfig(**trial["params"]), (lab.output / f"logs/trial-{trial['number']}.log").read_text()
+        assert trial["history"] == [[step, expected(config, step)] for step in (10, 20)][: len(trial["history"])]
+        assert trial["state"] in ("completed", "stopped")
+        assert {line.split()[0] for line in log.splitlines() if line.startswith("x=")} == {f"x={config.x}"}
+
+
+def test_ctrl_c_during_prepare_is_a_clean_stop(troubled, no_mlflow):
+    lab = troubled()
+    (lab.path / "prepare").write_text("hang")
+    driver = lab.start_run(**no_mlflow)
+    wait_for((lab.path / "prepare.met").exists)
+    processes = driver.children(recursive=True)
+    os.killpg(driver.pid, signal.SIGINT)
+    assert lab.finish(driver, 130) == "toy: starting Ray\nStopped by SIGINT. The same command continues from here.\n"
+    assert alive(processes) == []
+    assert not lab.output.exists()
+
+
+def test_tune_takes_a_kill_by_rays_memory_monitor_for_a_lost_actor(monkeypatch):
+    """Unpatched, this call raises, and so ends the search."""
+    monkeypatch.setattr(RayActorManager, "_actor_task_failed", RayActorManager._actor_task_failed)  # to restore it
+    treat_any_loss_as_an_actors_death()
+    manager, errors = RayActorManager(Mock()), []
+    actor = TrackedActor(1)
+    manager._live_actors_to_ray_actors_resources[actor] = Mock(), Mock()
+    task = TrackedActorTask(actor, on_error=lambda _, error: errors.append(str(error)))
+    manager._actor_task_failed(task, OutOfMemoryError("the node is running low on memory"))
+    assert manager.is_actor_failed(actor)
+    assert [cause_of_loss(error) for error in errors] == ["its machine ran out of memory"]
