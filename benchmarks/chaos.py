@@ -1,56 +1,24 @@
-"""Kills a search again and again at random moments, then checks that nothing was lost, doubled or changed."""
+"""Kills a search at random moments, among other faults, then checks that nothing was lost, doubled or changed."""
 
 import argparse
 import json
-import random
-import shutil
 import sys
 import tempfile
-import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
+from itertools import cycle, islice
 from pathlib import Path
 
 import optuna
-import psutil
 
-from benchmarks.launch import await_success, launch, write_spec
+from benchmarks.chaos_faults import FAULTS, KILLS, Target
+from benchmarks.launch import await_success
 from benchmarks.walk import WalkConfig
-from tuner.errors import BadInput
+from tuner.analysis.result import winner
 from tuner.record.folder import Folder
 from tuner.record.model import Snapshot, Trial
 from tuner.record.study import sqlite_uri
 from tuner.views.mlflow import tracking
-
-_SLOTS = 2
-_ORPHAN_SECONDS = 10
-
-
-def _await_checkpoint(driver: psutil.Popen, folder: Folder) -> None:
-    checkpoints = folder.path / "checkpoints"
-    before = set(checkpoints.glob("*"))
-    while driver.poll() is None and not set(checkpoints.glob("*")) - before:
-        time.sleep(0.05)
-
-
-def _victims(driver: psutil.Popen, target: str, rng: random.Random) -> list[psutil.Process]:
-    family = driver.children(recursive=True)
-    if target != "worker":
-        return [driver, *family] if target == "everything" else [driver]
-    workers = []
-    for process in family:
-        with suppress(psutil.Error):
-            workers += [process] if "".join(process.cmdline()[:1]).startswith(("ray::walk", "ray::Trainer")) else []
-    return rng.sample(workers, min(1, len(workers)))
-
-
-def _ray_folders(family: list[psutil.Process]) -> set[str]:
-    folders = set()
-    for process in family:
-        with suppress(psutil.Error):
-            folders |= {word.partition("=")[2] for word in process.cmdline() if word.startswith("--temp_dir=")}
-    return folders
 
 
 def _undisturbed(trial: Trial) -> list[tuple[int, float]]:
@@ -85,58 +53,53 @@ def disagreements(folder: Folder, earlier: list[Snapshot]) -> Iterator[str]:
             yield from (
                 f"{trial.label}: differs in {at}" for at, curve in curves.items() if curve != _undisturbed(trial)
             )
-            if states not in ({"completed"}, {"stopped"}) or (trial.state == "completed") != (
-                trial.step == final.spec.steps
-            ):
+            ran_to_end = trial.step == final.spec.steps and "Optuna" not in (trial.reason or "")
+            if states != {"completed" if ran_to_end else "stopped"}:
                 yield f"{trial.label}: is {states} at step {trial.step}"
     for trial in (trial for snapshot in earlier for trial in snapshot.everything):
-        now = final.latest(trial)
-        kept = (now.uid, now.params, now.evaluations[: len(trial.evaluations)], trial.ending and now.ending)
-        if kept != (trial.uid, trial.params, trial.evaluations, trial.ending):
+        if not _has_kept(final.latest(trial), trial):
             yield f"{trial.label}: something recorded before a kill has changed"
+    won = winner(final)
+    if not won or json.loads((folder.best / "gap.json").read_text()) != won.evaluation.metrics["gap"]:
+        yield "best/ is not the winner's checkpoint"
+
+
+def _has_kept(now: Trial, then: Trial) -> bool:
+    evaluations = now.evaluations[: len(then.evaluations)]
+    if now.reached:  # it went back, so the same values have other checkpoints and times
+        return [item.value for item in evaluations] == [item.value for item in then.evaluations]
+    ending = now.ending if then.ending else None
+    return (now.uid, now.params, evaluations, ending) == (then.uid, then.params, then.evaluations, then.ending)
 
 
 def torment(scratch: Path, kills: int, seed: int) -> list[str]:
-    rng, problems, earlier = random.Random(seed), [], []
-    trials = 10 + 4 * kills
-    folder = write_spec(scratch, trials=trials, steps=12, config={"sleep": 0.15}, asha={"grace_steps": 2}, confirm={})
-    dealt: Counter[str] = Counter()
-    driver, start_up = launch(scratch, _SLOTS), 0.0
-    while dealt.total() < kills:
-        target, began = ["driver", "worker", "everything"][dealt.total() % 3], time.monotonic()
-        if start_up and target == "driver" and rng.random() < 0.5:  # this driver has just been started
-            time.sleep(rng.uniform(0, start_up))
-        else:
-            _await_checkpoint(driver, folder)
-            start_up = start_up or time.monotonic() - began
-            time.sleep(rng.uniform(0, 3))
-        if driver.poll() is not None:
-            return [f"the search ended with status {driver.returncode} after only {dealt.total()} kills"]
-        family, victims = driver.children(recursive=True), _victims(driver, target, rng)
-        ray_folders = _ray_folders(family)
-        for process in victims:
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
-        dealt[target] += bool(victims)
-        if target != "worker":
-            driver.wait()
-            left = psutil.wait_procs(family, _ORPHAN_SECONDS)[1]
-            problems += [
-                f"{process} outlived its driver" for process in left if process.status() != psutil.STATUS_ZOMBIE
-            ]
-            for path in ray_folders:
-                shutil.rmtree(path, ignore_errors=True)
-            with suppress(BadInput):  # nothing is recorded yet
-                earlier.append(folder.read())
-            driver = launch(scratch, _SLOTS)
-    await_success(driver, scratch)
-    problems += disagreements(folder, earlier)
-    final = folder.read()
+    """After each kill comes one of the other faults."""
+    target = Target(scratch, seed)
+    rounds = list(islice(zip(cycle(KILLS), cycle(FAULTS)), kills))
+    try:
+        for victim, fault in rounds:
+            KILLS[victim](target)
+            FAULTS[fault](target)
+        if target.driver:
+            FAULTS["SIGHUP"](target)
+        trials = len(target.folder.read().trials) + 4
+        target.set_trials(trials)
+        await_success(target.start(), scratch)
+    finally:
+        if target.driver and target.driver.poll() is None:
+            target.driver.kill()
+    problems = [*target.problems, *disagreements(target.folder, target.earlier)]
+    final = target.folder.read()
     if len(final.trials) != trials:
         problems.append(f"{len(final.trials)} trials ran, not {trials}")
+    if "Traceback" in (scratch / "log").read_text():
+        problems.append("a traceback reached the terminal")
     evaluations = sum(len(trial.evaluations) for trial in final.everything)
-    print(f"kills: {dict(dealt)}")
+    went_back = sum(trial.reached > 0 for trial in final.everything)
+    print(f"kills: {dict(Counter(victim for victim, _ in rounds))}")
+    print(f"faults: {dict(Counter(fault for _, fault in rounds))}")
     print(f"{len(final.trials)} trials, {len(final.runs)} confirmation runs, {evaluations} evaluations")
+    print(f"{went_back} went back to an earlier checkpoint")
     return problems
 
 

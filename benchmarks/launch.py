@@ -2,7 +2,6 @@
 
 import json
 import os
-import subprocess
 import sys
 from pathlib import Path
 from typing import Any
@@ -22,26 +21,14 @@ def write_spec(scratch: Path, **keys: Any) -> Folder:
     return Folder(str(scratch / "output"))
 
 
-def launch(scratch: Path, slots: int) -> psutil.Popen:
+def launch(scratch: Path, slots: int, stdout: int | None = None) -> psutil.Popen:
     """Ray is told of `slots` CPUs, whatever the machine has. The stores are the embedded ones."""
     elsewhere = ("MLFLOW_TRACKING_URI", "TUNER_STORAGE", "TUNER_CHECKPOINTS", "RAY_ADDRESS")
     environment = {key: value for key, value in os.environ.items() if key not in elsewhere}
+    environment |= {"RAY_OVERRIDE_RESOURCES": json.dumps({"CPU": slots}), "WALK_TROUBLE": str(scratch)}
+    command = [sys.executable, "-m", "tuner.run", f"{scratch}/walk.yaml", f"--output={scratch}/output"]
     with (scratch / "log").open("a") as log:
-        return psutil.Popen(
-            [
-                sys.executable,
-                "-m",
-                "tuner.run",
-                scratch / "walk.yaml",
-                "--output",
-                scratch / "output",
-                "--no-dashboard",
-            ],
-            cwd=_ROOT,
-            env=environment | {"RAY_OVERRIDE_RESOURCES": json.dumps({"CPU": slots})},
-            stdout=log,
-            stderr=subprocess.STDOUT,
-        )
+        return psutil.Popen([*command, "--no-dashboard"], cwd=_ROOT, env=environment, stdout=stdout or log, stderr=log)
 
 
 def await_success(driver: psutil.Popen, scratch: Path) -> None:

@@ -1,11 +1,35 @@
-"""A trainer that costs no compute, for measuring the search itself."""
+"""A trainer that costs no compute, for measuring the search itself.
+
+Trouble for it lies in the folder $WALK_TROUBLE. A file named `prepare`, `train` or `save` holds `raise`, `hang` or
+`leak`, and strikes once. While a file named `broken` is there, every step fails.
+"""
 
 import json
+import os
 import random
 import time
 from pathlib import Path
 
 from trainables import Objective, TrainerConfig
+
+_leaked: list[bytes] = []
+
+
+def _meet_trouble(place: str) -> None:
+    if "WALK_TROUBLE" not in os.environ:
+        return
+    folder = Path(os.environ["WALK_TROUBLE"])
+    if place == "train" and (folder / "broken").exists():
+        raise RuntimeError("the machine is broken")
+    try:
+        trouble = (folder / place).rename(folder / f"met-{os.getpid()}").read_text()
+    except FileNotFoundError:
+        return
+    if trouble == "raise":
+        raise OSError("a passing error")
+    if trouble == "hang":
+        time.sleep(1e6)
+    _leaked.append(b"x" * 2**29)
 
 
 class WalkConfig(TrainerConfig):
@@ -16,6 +40,9 @@ class WalkConfig(TrainerConfig):
     @property
     def objective(self) -> Objective:
         return Objective("distance", "min")
+
+    def prepare(self) -> None:
+        _meet_trouble("prepare")
 
     def build(self, device: str) -> "Walk":
         return Walk(self)
@@ -31,12 +58,14 @@ class Walk:
         time.sleep(self._config.sleep * steps)
         for _ in range(steps):
             self._gap *= random.Random(f"{self._config.seed} {self._config.x} {self._gap}").uniform(0.5, 1.1)
+        _meet_trouble("train")
         return {"gap": self._gap}
 
     def evaluate(self) -> dict[str, float]:
         return {"distance": (self._config.x - 0.2) ** 2 + (self._config.y - 0.3) ** 2 + self._gap}
 
     def save(self, directory: Path) -> None:
+        _meet_trouble("save")
         (directory / "gap.json").write_text(json.dumps(self._gap))
 
     def load(self, directory: Path) -> None:

@@ -3,16 +3,18 @@
 import os
 import shutil
 import socket
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
 from trainables.protocol import SettingError
 
 STALL_SECONDS = 30
+_REMIND_SECONDS = 5
 
 
 def cache_root() -> Path:
@@ -27,12 +29,27 @@ def cached(name: str, version: str, fill: Callable[[Path], None]) -> Path:
         return entry
     try:
         home.mkdir(parents=True, exist_ok=True)
-        with FileLock(home / "lock"):
+        with _locked(home):
             if not entry.is_dir():
                 _replace(entry, fill)
     except OSError as error:
         raise SettingError("data", f"cannot write the cache in {home}: {error}. TUNER_CACHE moves it.") from error
     return entry
+
+
+@contextmanager
+def _locked(home: Path) -> Iterator[None]:
+    """Speaks while it waits: a worker that does nothing at all would be ended as stalled."""
+    lock = FileLock(home / "lock")
+    while not lock.is_locked:
+        try:
+            lock.acquire(timeout=_REMIND_SECONDS)
+        except Timeout:
+            print(f"Waiting for another process to fill {home}", file=sys.stderr, flush=True)
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def _replace(entry: Path, fill: Callable[[Path], None]) -> None:

@@ -4,9 +4,10 @@ from benchmarks import divergence, replay
 from tuner.spec.load import load
 
 
-def test_a_search_comes_whole_through_kills_of_the_driver_a_worker_and_everything(lab):
+def test_a_search_comes_whole_through_kills_of_the_driver_a_worker_and_everything_among_other_faults(lab):
     printed = lab.python("-m", "benchmarks.chaos", "--kills", 3)
     assert "{'driver': 1, 'worker': 1, 'everything': 1}" in printed
+    assert "{'damaged checkpoint': 1, 'exception': 1, 'damaged winner': 1}" in printed
     assert "\n0 problems" in printed
 
 

@@ -4,10 +4,11 @@ import json
 import os
 import shutil
 import socket
+import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -150,6 +151,15 @@ class Lab:
 
     def write(self, **keys):
         self.spec.write_text(json.dumps({key: value for key, value in (TOY | keys).items() if value is not None}))
+
+    def unpack(self, name):
+        """Makes the output folder from one that the first release stored. Returns its result."""
+        stored = ROOT / "tests/tuner/record/format_1" / name
+        shutil.copytree(stored, self.output)
+        if (stored / "study.sql").exists():
+            with closing(sqlite3.connect(self.output / "study.db")) as database:
+                database.executescript((stored / "study.sql").read_text())
+        return self.result()
 
     def plan(self, *overrides):
         return load(str(self.spec), overrides)

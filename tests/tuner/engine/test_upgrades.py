@@ -1,10 +1,6 @@
 """A stored search keeps what it recorded when a release changes a default or a bundled space."""
 
 import json
-import shutil
-import sqlite3
-from contextlib import closing
-from pathlib import Path
 
 import pytest
 from toy import Optimiser, ToyConfig
@@ -106,10 +102,7 @@ def test_a_folder_in_format_1_keeps_a_default_too(lab, release):
     class Later(ToyConfig):
         layers: int = 4
 
-    stored = Path(__file__).parents[1] / "record/format_1"
-    shutil.copytree(stored, lab.output)
-    with closing(sqlite3.connect(lab.output / "study.db")) as database:
-        database.executescript((stored / "study.sql").read_text())
+    lab.unpack("run_finished")
     release(Later)
     lab.write(trials=4, steps=20)
     snapshot = lab.drive()

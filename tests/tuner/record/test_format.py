@@ -1,19 +1,30 @@
-"""`format_1/` is an output folder as that format stored it, with its study as SQL. It is never regenerated."""
+"""`format_1/` holds output folders as that format stored them, each study as SQL. They are never regenerated."""
 
 import json
-import shutil
-import sqlite3
-from contextlib import closing
-from pathlib import Path
 
-STORED = Path(__file__).parent / "format_1"
+import pytest
+from toy import ToyConfig, expected
+
+from tests.support.harness import DAMAGE
+from tuner.record.folder import Folder
+from tuner.record.model import Header
+
+# The spec of all but `run_finished`. There, trial 1 failed at step 20, and the others stood at steps 40 and 20.
+SPEC = {
+    "search": {"x": {"low": 0, "high": 1}},
+    "include": [{"x": 0.3, "fault": "raise"}, {"x": 0.25}],
+    "config": {"fault_at": 10},
+    "trials": 4,
+    "asha": False,
+}
 
 
-def test_a_folder_in_format_1_opens_whole_and_continues(lab):
-    shutil.copytree(STORED, lab.output, ignore=shutil.ignore_patterns("result.json"))
-    with closing(sqlite3.connect(lab.output / "study.db")) as database:
-        database.executescript((STORED / "study.sql").read_text())
-    stored = json.loads((STORED / "result.json").read_text())
+def curve(x):
+    return [[step, expected(ToyConfig(x=x), step)] for step in range(10, 70, 10)]
+
+
+def test_a_finished_search_opens_whole_and_continues(lab):
+    stored = lab.unpack("run_finished")
     lab.write(trials=3, steps=20, confirm={"finalists": 1, "seeds": 2})
     lab.drive()
     assert lab.result()["best"] == stored["best"]
@@ -21,3 +32,42 @@ def test_a_folder_in_format_1_opens_whole_and_continues(lab):
     assert json.loads((lab.output / "best/state.json").read_text())["x"] == stored["best"]["params"]["x"]
     assert len(lab.drive("trials=4").trials) == 4
     assert lab.result()["trials"][:3] == stored["trials"]
+
+
+@pytest.mark.parametrize("damage", [None, "missing", "cut off"])
+def test_an_interrupted_search_continues_and_its_failed_trial_gets_another_try(lab, damage):
+    lab.unpack("run_interrupted")
+    if damage:
+        DAMAGE[damage](next(lab.output.glob("checkpoints/trial-0_*")))
+    lab.write(**SPEC)
+    lab.drive()
+    baseline, failed, third, _ = lab.result()["trials"]
+    assert (baseline["history"], third["history"]) == (curve(0.9), curve(0.25))
+    assert (failed["state"], failed["history"]) == ("failed", curve(0.3)[:1])
+    assert "trial 1 failed in an earlier run, and gets another try." in lab.said
+
+
+@pytest.mark.parametrize(
+    ("place", "damage"), [*(("checkpoints/trial-2_*", kind) for kind in DAMAGE), ("best", "cut off")]
+)
+def test_without_checksums_too_a_good_best_is_never_replaced_by_a_bad_one(lab, place, damage):
+    lab.unpack("run_interrupted")
+    DAMAGE[damage](next(lab.output.glob(place)))
+    lab.write(**SPEC)
+    lab.drive(intervals=0)
+    assert json.loads((lab.output / "best/state.json").read_text()) == {"step": 20, "x": 0.25}
+
+
+@pytest.mark.parametrize("name", ["train_interrupted", "train_finished"])
+def test_a_folder_of_tuner_train_opens_and_continues(lab, name):
+    stored = lab.unpack(name)
+    assert Folder(str(lab.output)).read().baseline.step == stored["best"]["step"]
+    lab.write(**SPEC)
+    lab.python("-m", "tuner.train", "toy.yaml", "--output", lab.output)
+    assert lab.result()["trials"][0]["history"] == curve(0.9)
+    assert json.loads((lab.output / "best/state.json").read_text())["step"] == 60
+
+
+def test_a_key_that_the_spec_no_longer_has_does_not_keep_a_record_from_opening(lab):
+    header = lab.drive(intervals=0).header.model_dump(mode="json")
+    assert Header.model_validate(header | {"spec": header["spec"] | {"retired": 1}}).spec.trials == 8
