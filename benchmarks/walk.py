@@ -29,7 +29,7 @@ def _meet_trouble(place: str) -> None:
         raise OSError("a passing error")
     if trouble == "hang":
         time.sleep(1e6)
-    _leaked.append(b"x" * 2**29)
+    _leaked.append(b"")
 
 
 class WalkConfig(TrainerConfig):
@@ -45,6 +45,8 @@ class WalkConfig(TrainerConfig):
         _meet_trouble("prepare")
 
     def build(self, device: str) -> "Walk":
+        if _leaked:  # once it has begun, every trial of this worker leaks
+            _leaked.append(b"x" * 2**28)
         return Walk(self)
 
 

@@ -51,8 +51,8 @@ def read_code(spec: Spec) -> Code:
         module = pending.pop()
         top = module.partition(".")[0]
         # Beside an installed trainer lie all other libraries.
-        is_own = top not in OUR_PACKAGES if spec.trainer_path else top == main.partition(".")[0]
-        if not module or module in seen or not is_own:
+        is_library = not spec.trainer_path and top != main.partition(".")[0]
+        if not module or module in seen or is_library or top in OUR_PACKAGES:
             continue
         seen.add(module)
         parent = module.rpartition(".")[0]

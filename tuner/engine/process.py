@@ -3,9 +3,9 @@
 import codecs
 import ctypes
 import faulthandler
+import locale
 import os
 import signal
-import subprocess
 import sys
 import time
 from contextlib import suppress
@@ -35,20 +35,21 @@ class Usage(NamedTuple):
 class WorkerProcess:
     def __init__(self, sources: dict[str, bytes]) -> None:
         self._connection, theirs = Pipe()
+        # We hold the writing end too, or a trainer that redirects its output would leave a pipe that is always ready.
+        self._pipe, self._writing_end = os.pipe()
+        os.set_blocking(self._pipe, False)
         self._process = psutil.Popen(
             [sys.executable, "-P", "-u", "-m", __name__, str(theirs.fileno())],
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "PYTHONIOENCODING": "utf-8:backslashreplace"},
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+            stdout=self._writing_end,
+            stderr=self._writing_end,
             pass_fds=[theirs.fileno()],
             start_new_session=True,  # Ctrl-C is for the driver alone, and the whole group can be ended
         )
         theirs.close()
-        self._pipe: int = self._process.stdout.fileno()
-        os.set_blocking(self._pipe, False)
-        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._decoder = codecs.getincrementaldecoder(locale.getpreferredencoding())("replace")
         self._output = ""
-        self._send(sources)
+        self._send((sources, os.environ.get("PYTHONPATH", "")))
 
     def _send(self, message: object) -> None:
         with suppress(OSError):  # it has died, as `reply` will find
@@ -110,7 +111,8 @@ class WorkerProcess:
         with suppress(psutil.TimeoutExpired):
             self._process.wait(_EXIT_SECONDS)
         self._connection.close()
-        self._process.stdout.close()
+        os.close(self._pipe)
+        os.close(self._writing_end)
 
 
 def _serve(connection: Connection) -> None:
@@ -119,7 +121,8 @@ def _serve(connection: Connection) -> None:
     faulthandler.register(_SHOW_STACK)
     worker = Worker()
     with suppress(EOFError):
-        pin(connection.recv())
+        sources, os.environ["PYTHONPATH"] = connection.recv()  # ours could break another Python that the trainer starts
+        pin(sources)
         while True:
             method, arguments, folder = connection.recv()
             os.chdir(folder)

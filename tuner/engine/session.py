@@ -104,7 +104,6 @@ class Session:
             return None
         evaluated = stored.has_evaluations
         if evaluated:
-            self._code_changes = code_changes(stored, self.code.digests, self.options.accept_changes)
             self.plan, self.notes = keep_recorded(stored, self.plan)
         try:
             refuse_changes(stored, self.plan if evaluated else replace(self.plan, auto=stored.header.auto))
@@ -120,9 +119,12 @@ class Session:
             if evaluated:
                 raise
             return None
+        if evaluated:
+            self._code_changes = code_changes(stored, self.code.digests, self.options.accept_changes)
+            return stored
         has_failures = any(trial.state == "failed" for trial in stored.trials)
         lacks_baseline = bool(stored.trials) and stored.baseline.from_optuna
-        return stored if evaluated or not (has_failures or lacks_baseline) else None
+        return None if has_failures or lacks_baseline else stored
 
     def begin(self, prepared: Prepared) -> None:
         """Opens `record` for writing."""

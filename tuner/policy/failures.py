@@ -12,8 +12,8 @@ GIVE_UP_AFTER = 5
 
 
 def known_good(snapshot: Snapshot) -> Trial | None:
-    """A trial whose first interval has worked, and so can check a slot."""
-    return next((trial for trial in snapshot.trials if trial.evaluations), None)
+    """The trial whose first interval checks a slot: the one that has come furthest, as the least likely to diverge."""
+    return max((trial for trial in snapshot.trials if trial.evaluations), key=lambda trial: trial.step, default=None)
 
 
 def _out_of_tries(failures: tuple[Failure, ...]) -> bool:

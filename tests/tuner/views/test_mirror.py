@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import pytest
 from mlflow import MlflowClient
+from toy import Toy
 
 from tests.support.harness import free_port, kill, take_turn, wait_for
 from tuner.record.folder import Folder
@@ -97,6 +98,24 @@ def test_a_mirror_that_was_killed_before_noting_its_progress_doubles_nothing(lab
     assert mirror_once(lab) == []
     assert curves(embedded) == recorded(lab)
     assert {run.data.tags["state"] for run in embedded.search_runs(["1"])} <= {"completed", "stopped"}
+
+
+def test_a_trial_that_gets_another_try_keeps_its_run_and_loses_its_error(lab, empty_database, monkeypatch):
+    lab.write(trials=1)
+    evaluate = Toy.evaluate
+    with monkeypatch.context() as patch:
+        patch.setattr(Toy, "evaluate", lambda self: evaluate(self) if self.step < 30 else {})
+        lab.drive()
+    shutil.copy(empty_database, lab.output / "mlflow.db")
+    mirror_once(lab)
+    client = MlflowClient(f"sqlite:///{lab.output}/mlflow.db")
+    (failed,) = client.search_runs(["1"])
+    lab.drive(retry_failed=True)
+    mirror_once(lab)
+    (run,) = client.search_runs(["1"])
+    assert (failed.info.status, run.info.status, run.info.run_id) == ("FAILED", "FINISHED", failed.info.run_id)
+    assert (run.data.tags["state"], run.data.tags.get("reason")) == ("completed", None)
+    assert curves(client) == recorded(lab)
 
 
 def test_a_deleted_experiment_is_rebuilt_under_another_name(lab, embedded):
