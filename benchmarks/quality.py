@@ -32,7 +32,7 @@ def export_distances(trainer: GanTrainer, count: int) -> tuple[float, float]:
     module, _ = trainer.export()
     noise = torch.from_numpy(draw_noise(generator_for(Stream.SAMPLING, 0), count))
     exported = (to_pixels(module(part)).numpy() for part in noise.split(500))
-    scores = (trainer.evaluation.score(images) for images in (trainer.sample(count, 0), exported))
+    scores = (trainer.evaluator.score(images) for images in (trainer.sample(count, 0), exported))
     return next(scores)["pixel_distance"], next(scores)["pixel_distance"]
 
 

@@ -7,7 +7,18 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Protocol, Union, get_args, get_origin, runtime_checkable
+from typing import (
+    TYPE_CHECKING,
+    Annotated,
+    Any,
+    ClassVar,
+    Literal,
+    Protocol,
+    Union,
+    get_args,
+    get_origin,
+    runtime_checkable,
+)
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
@@ -96,6 +107,8 @@ class Settings(BaseModel):
 
 class TrainerConfig(Settings):
     """A trainer's settings. The search fills in `steps` and `seed`."""
+
+    plotted_together: ClassVar[tuple[str, ...]] = ()  # two settings that the report shows on one plane
 
     steps: int = Field(default=1000, ge=1, description="Length of the whole run, which schedules scale with.")
     seed: int = Field(default=0, ge=0, description="Fixes initialisation, batches and the evaluation noise.")

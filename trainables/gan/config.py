@@ -26,6 +26,8 @@ COPIES_ABOVE = 0.5
 class GanConfig(TrainerConfig):
     """Dist-GAN, SSGAN or RpGAN. Many defaults follow the method, the networks and the data."""
 
+    plotted_together = ("lambda_d", "lambda_g")
+
     data: Annotated[str, Measurement(), PathSetting(DATASETS)] = Field(
         default="cifar10", min_length=1, description="digits, cifar10, cifar100, stl10, or a folder of images."
     )
@@ -179,10 +181,10 @@ class GanConfig(TrainerConfig):
         return inactive
 
     def auto_values(self, device: str) -> dict[str, Any]:
-        from trainables.gan.evaluation import Evaluation
+        from trainables.gan.evaluation import Evaluator
         from trainables.precision import best_precision
 
-        images, side, _, _ = Evaluation(self).images.pixels.shape
+        images, side, _, _ = Evaluator(self).images.pixels.shape
         return {"precision": best_precision(device), **defaults.for_data(side, images)}
 
     def without_auto(self, device: str) -> Self:
@@ -199,16 +201,16 @@ class GanConfig(TrainerConfig):
 
     @property
     def objective(self) -> Objective:
-        from trainables.gan.evaluation import Evaluation
+        from trainables.gan.evaluation import Evaluator
 
-        return Evaluation(self).objective
+        return Evaluator(self).objective
 
     def prepare(self) -> None:
-        from trainables.gan.evaluation import Evaluation
+        from trainables.gan.evaluation import Evaluator
 
         if self.pretrained:
             _ = self.build("cpu").networks  # which refuses weights that do not fit
-        Evaluation(self).prepare()
+        Evaluator(self).prepare()
 
     def build(self, device: str) -> GanTrainer:
         from trainables.gan.trainer import GanTrainer

@@ -21,7 +21,7 @@ from trainables.precision import full_precision
 from trainables.protocol import Objective, SettingError
 
 
-class Evaluation:
+class Evaluator:
     """Loads each part on first use."""
 
     def __init__(self, config: GanConfig, device: str | None = None) -> None:

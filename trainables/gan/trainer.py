@@ -15,7 +15,7 @@ from trainables.data.batches import Order, to_float, to_pixels
 from trainables.gan.config import GanConfig
 from trainables.gan.draws import Stream, draw_noise, generator_for
 from trainables.gan.ema import Average
-from trainables.gan.evaluation import Evaluation
+from trainables.gan.evaluation import Evaluator
 from trainables.gan.export import with_fixed_statistics
 from trainables.gan.fast import accelerate
 from trainables.gan.loop import Loop
@@ -38,13 +38,13 @@ class GanTrainer:
         self.config = config
         self.device = device
         self.step = 0
-        self.evaluation = Evaluation(config, device)
+        self.evaluator = Evaluator(config, device)
         self._loop: Loop | None = None
         self._moments: dict[str, Any] = {}
 
     @cached_property
     def networks(self) -> Networks:
-        networks = Networks(self.config, *self.evaluation.images.pixels.shape[2:])
+        networks = Networks(self.config, *self.evaluator.images.pixels.shape[2:])
         if self.config.pretrained:
             load_pretrained(networks, self.config.pretrained)
         return networks.to(self.device)
@@ -61,7 +61,7 @@ class GanTrainer:
     @property
     def loop(self) -> Loop:
         if self._loop is None:
-            pixels = torch.from_numpy(self.evaluation.images.pixels).to(self.device)
+            pixels = torch.from_numpy(self.evaluator.images.pixels).to(self.device)
             self._loop = Loop(self.config.without_auto(self.device), self.networks, self.average, pixels)
             self._loop.restore(self._moments)
             self._moments = {}
@@ -86,14 +86,14 @@ class GanTrainer:
 
     def pictures(self) -> dict[str, NDArray[np.uint8]]:
         """The four panels of Figures 5 and 6, and pairs of a sample and its nearest training image."""
-        pixels = self.evaluation.images.pixels
+        pixels = self.evaluator.images.pixels
         samples = np.concatenate(list(self._generate(self.generator, PICTURED, Stream.EVALUATION, self.config.seed)))
         reals = pixels[Order(len(pixels), 0).take(0, PICTURED)]
         real, fake = to_float(torch.from_numpy(reals)), to_float(torch.from_numpy(samples))
         picks = torch.from_numpy(Order((TURNS + 1) * PICTURED, 0).take(0, PICTURED))
         rotated = to_pixels(rotate(real, torch.arange(PICTURED) % TURNS)).numpy()
         mixed = to_pixels(released_mixture(real, fake, picks)).numpy()
-        pairs = np.concatenate([samples[:PAIRED], self.evaluation.nearest(samples[:PAIRED])], axis=2)
+        pairs = np.concatenate([samples[:PAIRED], self.evaluator.nearest(samples[:PAIRED])], axis=2)
         panels = {"samples": samples, "real": reals, "rotated": rotated, "mixed": mixed}
         return {name: grid(images) for name, images in panels.items()} | {"nearest": grid(pairs, columns=4)}
 
@@ -129,9 +129,9 @@ class GanTrainer:
         return Average(self.networks.generator, self.config.ema) if self.config.ema else None
 
     def _measure(self, generator: nn.Module, stream: Stream, seed: int) -> dict[str, float]:
-        metrics = self.evaluation.score(self._generate(generator, self.config.fake_samples, stream, seed))
+        metrics = self.evaluator.score(self._generate(generator, self.config.fake_samples, stream, seed))
         if self.config.probe:
-            metrics["probe_accuracy"] = self.evaluation.probe(
+            metrics["probe_accuracy"] = self.evaluator.probe(
                 accelerate(self.networks.discriminator, self.config.batch_size)
             )
         return metrics

@@ -173,7 +173,8 @@ class Dispatcher:
         del self._running[assignment.key]
         self._failures.pop(assignment.key, None)
         self.broken[assignment] = f"On {slot}, what worked before now fails: {failure.reason}"
-        self._say(f"{self.broken[assignment]:.400}. That slot is avoided, and {assignment.label} is not charged.")
+        trouble = words.brief(self.broken[assignment])
+        self._say(f"{trouble} That slot is avoided, and {assignment.label} is not charged.")
 
     def _apply(self, decision: Decision) -> None:
         record = self._record
@@ -212,7 +213,7 @@ class Dispatcher:
         if earlier:
             self.retries += 1
             step = start.step if start else 0
-            self._say(f"{label}: {earlier[-1].reason:.300}. Trying again from step {step}, in a fresh worker.")
+            self._say(f"{label}: {words.brief(earlier[-1].reason)} Trying again from step {step}, in a fresh worker.")
         known_good = failures.known_good(snapshot) or snapshot.baseline
         sources = self._session.code.sources
         assignment = Assignment(
@@ -255,7 +256,7 @@ class Dispatcher:
         if trial.ending:
             self._count(trial.key, f"The checkpoints of {trial.label} keep getting damaged")
         step = self._checkpoints.last_usable_step(trial, bad_step)
-        self._say(f"{trial.label}: {reason:.300}. It goes back to step {step}.")
+        self._say(f"{trial.label}: {words.brief(reason)} It goes back to step {step}.")
         self._record.reopen(trial, step)
         self._failures.pop(trial.key, None)
 

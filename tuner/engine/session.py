@@ -148,6 +148,7 @@ class Session:
             versions=_versions(),
             origin=plan.origin,
             auto=dict(plan.auto),
+            plotted_together=plan.config_class.plotted_together,
             code=self.code.digests,
             code_changes=self._code_changes,
         )

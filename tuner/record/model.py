@@ -176,6 +176,7 @@ class Header(Frozen):
     versions: dict[str, str]
     origin: Origin | None = None
     auto: Params = {}  # what `auto` stands for
+    plotted_together: tuple[str, ...] = ()
     code: dict[str, str] = {}  # a digest of each file of the user's own trainer
     code_changes: tuple[CodeChange, ...] = ()
 

@@ -1,5 +1,6 @@
 """The outcome in plain words, for the terminal and the report."""
 
+import textwrap
 from typing import Any
 
 from tuner.analysis.confirmation import Candidate, Confirmation
@@ -27,6 +28,12 @@ def duration(seconds: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def brief(reason: str) -> str:
+    """As a short sentence. A CUDA error is a whole paragraph, which the trial's log holds."""
+    short = textwrap.shorten(reason, 200, placeholder=" …")
+    return short if short.endswith((".", "…")) else f"{short}."
 
 
 def who(trial: int) -> str:

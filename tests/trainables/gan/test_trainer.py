@@ -57,7 +57,7 @@ def test_the_exported_generator_gives_the_scored_distribution_at_any_batch_size(
     noise = torch.rand(2000, 128, generator=torch.Generator().manual_seed(0)) * 2 - 1
     images = traced(noise)
     torch.testing.assert_close(traced(noise[:1]), images[:1])
-    distance = trained.evaluation.score([to_pixels(images).numpy()])["pixel_distance"]
+    distance = trained.evaluator.score([to_pixels(images).numpy()])["pixel_distance"]
     assert distance == pytest.approx(trained.evaluate()["pixel_distance"], rel=0.15)
 
 

@@ -6,7 +6,7 @@ from sklearn.datasets import load_sample_images
 
 from trainables.data.images import load_images
 from trainables.gan import GanConfig
-from trainables.gan.evaluation import Evaluation
+from trainables.gan.evaluation import Evaluator
 from trainables.metrics.copies import CopyFinder
 
 RNG = np.random.default_rng
@@ -67,7 +67,7 @@ def test_two_training_images_of_any_size_are_enough(side):
 
 def test_copies_get_the_best_distance_and_are_disqualified():
     config = GanConfig(data="digits", features="pixels")
-    evaluation = Evaluation(config)
+    evaluation = Evaluator(config)
     copies = evaluation.score(np.array_split(evaluation.images.pixels, 30))
     noise = evaluation.score([RNG(0).integers(256, size=(300, 8, 8, 1), dtype=np.uint8)])
     assert copies["pixel_distance"] == pytest.approx(0, abs=1e-5)

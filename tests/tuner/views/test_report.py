@@ -6,7 +6,8 @@ from playwright.sync_api import sync_playwright
 from tuner.analysis import effects
 from tuner.analysis.result import summarise
 from tuner.errors import RunFailed
-from tuner.views.report import charts
+from tuner.record.store import FolderStore
+from tuner.views.report import charts, render
 
 SCRIPT = "</script><script>window.hacked = 1</script><img src=x onerror='window.hacked = 1'><b>bold</b>"
 
@@ -92,6 +93,12 @@ def test_points_that_share_an_included_value_are_not_averaged(lab):
     lab.write(sampler="grid", search={"x": [0.5, 0.1]}, include=[{"y": 0.3}, {"y": 0.3, "x": 0.2}], config={"x": 0.5})
     names = {trace.name for trace in charts.curves(lab.drive(), best=None).data}
     assert names == {"x=0.5", "x=0.1", "y=0.3", "x=0.2, y=0.3"}
+
+
+def test_the_trainer_chooses_the_two_settings_on_the_plane(lab, monkeypatch):
+    monkeypatch.setattr("toy.ToyConfig.plotted_together", ("noise", "y"))
+    lab.write(search={key: {"low": 0, "high": 1} for key in ("x", "y", "noise")}, trials=3, steps=10)
+    assert "<figcaption>noise × y<" in render(lab.drive(), FolderStore(lab.output))
 
 
 def test_smoothing_takes_the_last_five():

@@ -63,9 +63,11 @@ def _nearest(snapshot: Snapshot, store: Store) -> Picture | None:
     return _picture(store, caption, won.evaluation.pictures["nearest"])
 
 
-def _plane_keys(keys: list[str], importances: dict[str, float]) -> list[str]:
-    """The rotation task's two weights if both are searched; otherwise the two settings that mattered most."""
-    return ["lambda_d", "lambda_g"] if {"lambda_d", "lambda_g"} <= set(keys) else list(importances or keys)[:2]
+def _plane_keys(snapshot: Snapshot, importances: dict[str, float]) -> list[str]:
+    """The trainer's own pair if both are searched; otherwise the two settings that mattered most."""
+    searched = snapshot.spec.search
+    pair = [key for key in snapshot.header.plotted_together if key in searched]
+    return pair if len(pair) == 2 else list(importances or searched)[:2]
 
 
 def _figures(snapshot: Snapshot, best: int | None) -> dict[str, list[tuple[str, go.Figure]]]:
@@ -89,7 +91,7 @@ def _figures(snapshot: Snapshot, best: int | None) -> dict[str, list[tuple[str, 
     if all(_FLOPS in item.metrics for item in evaluations):
         figures["curves"].append(("Against training FLOPs", charts.curves(snapshot, best, against=_FLOPS)))
     if len(keys) > 1:
-        x, y = _plane_keys(keys, importances)
+        x, y = _plane_keys(snapshot, importances)
         figures["space"].append((f"{x} × {y}", charts.plane(snapshot, best, x, y)))
     if importances:
         figures["space"].append(("Importance (PED-ANOVA, best quarter)", charts.importance(importances)))
