@@ -14,7 +14,6 @@ from pathlib import Path
 import psutil
 
 from tuner.engine import preparation
-from tuner.engine.process import Usage
 from tuner.engine.search import Search
 from tuner.engine.session import Options, Session
 from tuner.engine.slot import Slot
@@ -100,7 +99,7 @@ class InThisProcess:
         return ""
 
     def usage(self):
-        return Usage(0, 0, 0)
+        raise AssertionError("only a worker that keeps a slot waiting is looked at")
 
     def end(self):
         pass

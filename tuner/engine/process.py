@@ -84,9 +84,9 @@ class WorkerProcess:
             for process in [self._process, *self._process.children(recursive=True)]:
                 with suppress(psutil.Error):
                     cpu_seconds += sum(process.cpu_times()[:4])
-                    counters, pages = process.io_counters(), process.memory_info()
+                    counters = process.io_counters()
                     io_bytes += counters.read_chars + counters.write_chars
-                    memory += pages.rss - pages.shared  # without mapped data and libraries
+                    memory += process.memory_info().rss
         return Usage(cpu_seconds, io_bytes, memory)
 
     def is_largest(self) -> bool:

@@ -109,10 +109,10 @@ class Slot:
         """A worker is reused for its caches, unless a failure or a leak speaks against it."""
         if assignment.is_retry:
             self.close()
-        if self._worker:
-            yield from self._call(assignment.config, _RELEASE, "release")
-        if self._worker:
-            memory = self._worker.usage().memory
+        if not self._worker:
+            return
+        memory = yield from self._call(assignment.config, _RELEASE, "release")
+        if not isinstance(memory, Failure):
             self._first_memory = first = self._first_memory or memory
             if memory > first + max(_LEAK_BYTES, first / 2):
                 self.close()

@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
+import psutil
+
 from trainables import (
     CanExport,
     CanRescore,
@@ -233,8 +235,11 @@ class Worker:
         assert self._training
         return _outcome_of(self._training.advance)
 
-    def release(self) -> Started:
-        """Frees the trainer's memory."""
+    def release(self) -> int:
+        """Frees the trainer, and returns the bytes that the process still holds, without mapped data and libraries."""
         self._training = None
         gc.collect()
-        return Started()
+        if not gc.get_freeze_count():
+            gc.freeze()  # the libraries' objects, which would slow every later collection
+        pages = psutil.Process().memory_info()
+        return pages.rss - pages.shared
