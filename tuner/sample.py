@@ -4,8 +4,8 @@ import argparse
 import math
 from pathlib import Path
 
-from trainables import CanSample, SettingError
-from tuner.errors import BadInput
+from trainables import CanSample, SettingError, Trainer
+from tuner.errors import BadInput, describe
 from tuner.record.folder import Folder
 from tuner.spec.load import load
 from tuner.support import command
@@ -38,6 +38,16 @@ def _check(arguments: argparse.Namespace, folder: Folder) -> None:
         raise BadInput(f"--count: a sheet holds at most {MAX_ON_SHEET:,} images, not {arguments.count:,}")
 
 
+def _load(trainer: Trainer, folder: Folder) -> None:
+    try:
+        trainer.load(folder.best)
+    except SettingError:
+        raise
+    except Exception as error:
+        way_out = "If it is damaged, the search's own command mends it."
+        raise BadInput(f"{folder.best}: does not load: {describe(error):.300}\n{way_out}") from None
+
+
 def _best_trainer(folder: Folder, device: str) -> CanSample:
     plan = load(str(folder.best_spec), baseline_only=True)
     if device == "cuda":
@@ -49,7 +59,7 @@ def _best_trainer(folder: Folder, device: str) -> CanSample:
         trainer = plan.config({}).build(device)
         if not isinstance(trainer, CanSample):
             raise BadInput(f"{folder.path}: the {plan.spec.trainer} trainer has no sample(), so it cannot write images")
-        trainer.load(folder.best)
+        _load(trainer, folder)
     except SettingError as error:
         raise BadInput(f"{folder.best_spec}: config.{error}") from None
     return trainer

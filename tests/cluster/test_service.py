@@ -10,6 +10,7 @@ from toy import ToyConfig, expected
 
 from tests.support.compose import Stack
 from tests.support.harness import listeners, wait_for
+from tuner.record.store import open_store, store_location
 from tuner.record.study import StudyRecord
 
 pytestmark = [pytest.mark.cluster, pytest.mark.timeout(900)]
@@ -156,6 +157,28 @@ def test_two_searches_join_by_address_and_share_the_stores_without_mixing(search
         assert len(optuna.load_study(study_name=name, storage=search.storage).trials) == trials
         assert len(client.search_runs([client.get_experiment_by_name(name).experiment_id])) == trials
     assert (lab.path / "runs/one/best/state.json").exists()
+
+
+def test_going_back_and_optunas_calls_work_on_postgresql_and_s3(search, lab, monkeypatch):
+    for name, value in search.head.items():
+        if name.startswith(("TUNER_STORAGE", "TUNER_CHECKPOINTS", "AWS_", "PGPASSWORD")):
+            monkeypatch.setenv(name, value)
+    lab.write(name="steered", trials=2, asha=False)
+    before = lab.drive(slots=2, intervals=6)
+    store = open_store(store_location(before.header, lab.output))
+    store.delete(before.baseline.evaluations[-1].checkpoint)
+    study = optuna.load_study(study_name="steered", storage=search.storage)
+    study.tell(1, state=optuna.trial.TrialState.PRUNED)
+    study.enqueue_trial({"x": 0.2})
+    after = lab.drive()
+    assert any("It goes back to step 20." in line for line in lab.said)
+    assert [(trial.state, trial.step) for trial in after.trials] == [
+        ("completed", 60),
+        ("stopped", 30),
+        ("completed", 60),
+    ]
+    assert StudyRecord("steered", search.storage).read() == after
+    assert store.picture("gone.png") is None
 
 
 def test_a_cluster_that_can_grow_is_waited_for_and_one_that_cannot_is_refused(search, stack):

@@ -3,6 +3,7 @@
 import ast
 import hashlib
 import sys
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -59,7 +60,7 @@ def read_code(spec: Spec) -> Code:
         pending.append(parent)
         if file := _source_file(root, module):
             source = code.sources[module] = file.read_bytes()
-            lines = b"\n".join(source.splitlines())  # a checkout with other line ends is the same code
+            lines = b"\n".join(source.removeprefix(BOM_UTF8).splitlines())  # saved on Windows, it is the same code
             code.digests[file.relative_to(root).as_posix()] = hashlib.sha256(lines).hexdigest()[:16]
             pending += _imports(source, module if file.name == "__init__.py" else parent)
     return code

@@ -61,8 +61,12 @@ class S3Store(Store):
         for key in self._keys(self._folder(checkpoint)):
             self._client.delete_object(Bucket=self._bucket, Key=key)
 
-    def picture(self, file: str) -> bytes:
-        return bytes(self._client.get_object(Bucket=self._bucket, Key=f"{self._prefix}pictures/{file}")["Body"].read())
+    def picture(self, file: str) -> bytes | None:
+        try:
+            stored = self._client.get_object(Bucket=self._bucket, Key=f"{self._prefix}pictures/{file}")
+        except self._client.exceptions.NoSuchKey:
+            return None
+        return bytes(stored["Body"].read())
 
     def _put_picture(self, file: str, png: bytes) -> None:
         self._client.put_object(Bucket=self._bucket, Key=f"{self._prefix}pictures/{file}", Body=png)

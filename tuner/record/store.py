@@ -51,7 +51,8 @@ class Store(ABC):
     def delete(self, checkpoint: str) -> None: ...
 
     @abstractmethod
-    def picture(self, file: str) -> bytes: ...
+    def picture(self, file: str) -> bytes | None:
+        """None if it has been deleted."""
 
     @abstractmethod
     def _put_picture(self, file: str, png: bytes) -> None: ...
@@ -104,8 +105,9 @@ class FolderStore(Store):
     def delete(self, checkpoint: str) -> None:
         remove(self._checkpoints / checkpoint)
 
-    def picture(self, file: str) -> bytes:
-        return (self._pictures / Path(file).name).read_bytes()
+    def picture(self, file: str) -> bytes | None:
+        path = self._pictures / Path(file).name
+        return path.read_bytes() if path.exists() else None
 
     def _put_picture(self, file: str, png: bytes) -> None:
         if not (self._pictures / file).exists():

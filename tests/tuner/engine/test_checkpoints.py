@@ -3,12 +3,16 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
+from toy import Toy
 
 from tests.support.harness import DAMAGE, updates
 from tuner.engine.messages import BadCheckpoint, Update
 from tuner.errors import RunFailed
 from tuner.record.folder import Folder
+from tuner.record.store import FolderStore
+from tuner.views.report import render
 
 
 def curves(snapshot):
@@ -112,3 +116,19 @@ def test_nor_does_a_worker_that_cannot_see_the_store(searching):
         for _ in range(9):
             dispatcher.report(dispatcher.next_assignment(), Update("", BadCheckpoint("it is missing")))
     assert record.snapshot.trials == before.trials
+
+
+def test_deleted_pictures_are_left_out_of_the_report(searching, monkeypatch):
+    monkeypatch.setattr(Toy, "pictures", lambda self: {"real": np.zeros((2, 2, 1), np.uint8)}, raising=False)
+    snapshot, store = searching.drive(), FolderStore(searching.output)
+    assert "<h2>Samples" in render(snapshot, store)
+    shutil.rmtree(searching.output / "pictures")
+    assert "<h2>Samples" not in render(snapshot, store)
+
+
+def test_sampling_from_a_damaged_best_names_the_way_out(searching):
+    code = searching.path / "toy.py"
+    code.write_text(code.read_text() + "Toy.sample = Toy.train\n")
+    searching.python("-m", "tuner.train", "toy.yaml", "--output", searching.output)
+    DAMAGE["cut off"](searching.output / "best")
+    assert "best: does not load" in searching.python("-m", "tuner.sample", searching.output, "--to", "new", status=2)

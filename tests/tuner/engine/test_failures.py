@@ -156,7 +156,7 @@ def test_edited_code_is_refused_once_there_are_results_unless_accepted(lab, own_
     own_module.write_text(own_module.read_text() + "# before any result\n")
     lab.drive(intervals=8)
     (lab.path / "plot.py").write_text("# no part of the trainer\n")
-    own_module.write_bytes(own_module.read_bytes().replace(b"\n", b"\r\n"))
+    own_module.write_bytes(b"\xef\xbb\xbf" + own_module.read_bytes().replace(b"\n", b"\r\n"))
     assert words.troubles(lab.drive(intervals=1)) == []
     (lab.path / "parts/layers.py").write_text("WIDTH = 2\n")
     with pytest.raises(BadInput, match=r"trainer: parts/layers\.py changed .* --accept-changes"):

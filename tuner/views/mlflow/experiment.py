@@ -117,7 +117,8 @@ class Experiment:
                 when = _milliseconds(item.time)
                 metrics += [Metric(metric_name(name), value, when, item.step) for name, value in item.metrics.items()]
                 for name, file in item.pictures.items() - earlier.items():
-                    files[f"pictures/{slug(name)}/step-{item.step:07d}.png"] = self._store.picture(file)
+                    if picture := self._store.picture(file):
+                        files[f"pictures/{slug(name)}/step-{item.step:07d}.png"] = picture
             earlier = item.pictures
         if files:
             with tempfile.TemporaryDirectory() as scratch:

@@ -29,8 +29,9 @@ class Picture:
     source: str
 
 
-def _picture(store: Store, caption: str, file: str) -> Picture:
-    return Picture(caption, f"data:image/png;base64,{base64.b64encode(store.picture(file)).decode()}")
+def _picture(store: Store, caption: str, file: str) -> Picture | None:
+    png = store.picture(file)
+    return Picture(caption, f"data:image/png;base64,{base64.b64encode(png).decode()}") if png else None
 
 
 def _strip(snapshot: Snapshot, store: Store, trial: Trial) -> list[Picture]:
@@ -50,7 +51,9 @@ def _strip(snapshot: Snapshot, store: Store, trial: Trial) -> list[Picture]:
         )
         for item in (shown[index] for index in sorted({*moments, shown.index(peak)}))
     ]
-    return strip + ([_picture(store, "real images", peak.pictures["real"])] if "real" in peak.pictures else [])
+    if "real" in peak.pictures:
+        strip.append(_picture(store, "real images", peak.pictures["real"]))
+    return [picture for picture in strip if picture]
 
 
 def _nearest(snapshot: Snapshot, store: Store) -> Picture | None:
