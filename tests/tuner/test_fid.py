@@ -58,7 +58,7 @@ def test_samples_score_as_in_training_against_larger_originals(run, tmp_path, mo
     real = write(tmp_path / "real", np.random.default_rng(0).integers(256, size=(20, 12, 30)))
     trainer = GanConfig(data=real, image_size=8, architecture="dcgan", width=0.1, features="pixels").build("cpu")
     samples = np.concatenate(list(trainer.sample(30, seed=0)))
-    expected = trainer.evaluation.score([samples])["pixel_distance"]
+    expected = trainer.evaluator.score([samples])["pixel_distance"]
     assert float(run(real, write(tmp_path / "fake", samples)).split()[-1]) == pytest.approx(expected, abs=1e-5)
 
 
