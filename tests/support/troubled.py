@@ -33,7 +33,7 @@ def meet(place):
         import ctypes
 
         ctypes.string_at(0)
-    while trouble == "fill memory" and len(LEAKED) < 64:
+    while trouble == "fill memory" and len(LEAKED) < 100:
         LEAKED.append(b"x" * 2**27)
         time.sleep(0.1)
 

@@ -42,8 +42,8 @@ def test_a_search_runs_around_a_full_card_and_follows_optuna_with_nobody_reading
 
 
 def test_workers_that_leak_are_replaced_and_rays_reports_stay_off_the_terminal(troubled, no_mlflow):
-    if psutil.virtual_memory().available < 12 * 2**30:
-        pytest.skip("needs 12 GB of free memory")
+    if psutil.virtual_memory().available < 14 * 2**30:
+        pytest.skip("needs 14 GB of free memory")
     lab = troubled(config={"trace": "trace.jsonl", "leak": 150 * 2**20}, resources={"cpus": 2}, trials=7, steps=20)
     (lab.path / "train").write_text("fill memory")
     lab.trace.with_suffix(".hold").touch()
