@@ -210,9 +210,11 @@ class Dispatcher:
         else:
             label, changes = trial.label, {}
             start = trial.evaluations[-1] if trial.evaluations else None
+        step = start.step if start else 0
+        heading = f"--- {time.strftime('%Y-%m-%d %H:%M:%S')} {label}, from step {step}\n"
+        trial_logs.append(self._session.folder, trial.key, heading)
         if earlier:
             self.retries += 1
-            step = start.step if start else 0
             self._say(f"{label}: {words.brief(earlier[-1].reason)} Trying again from step {step}, in a fresh worker.")
         known_good = failures.known_good(snapshot) or snapshot.baseline
         sources = self._session.code.sources

@@ -63,6 +63,7 @@ def test_a_worker_that_hangs_or_crashes_is_replaced_and_the_curve_is_whole(troub
     assert lab.result()["trials"][0]["history"] == [[step, expected(ToyConfig(), step)] for step in range(10, 70, 10)]
     log = lab.output / "logs" / ("prepare.log" if place == "prepare" else "trial-0.log")
     assert 'troubled.py", line' in log.read_text()  # where it was
+    assert "trial 0 (baseline), from step 0" in (lab.output / "logs/trial-0.log").read_text()
 
 
 def test_a_long_download_and_a_sleeping_machine_are_no_stall(troubled):
