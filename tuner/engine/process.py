@@ -18,6 +18,7 @@ from tuner.engine.code import pin
 from tuner.engine.worker import Worker
 from tuner.policy.decisions import Failure
 
+CRASHED = "it crashed, or was killed"
 _PR_SET_PDEATHSIG = 1
 _PIPE_BYTES = 2**16
 _EXIT_SECONDS = 5  # a process that hangs in a driver or on a network drive may not even die
@@ -68,7 +69,7 @@ class WorkerProcess:
             with suppress(EOFError, OSError):
                 return self._connection.recv()
         # A child of the trainer may hold the connection open, so its end alone would not tell.
-        return Failure("crash", "it crashed, or was killed") if answered or has_ended else None
+        return Failure("crash", CRASHED) if answered or has_ended else None
 
     def _read_output(self) -> None:
         with suppress(BlockingIOError):

@@ -25,9 +25,13 @@ def spans_machines() -> bool:
     return bool(hosts - {socket.gethostname()} or autoscaled_nodes())
 
 
+def _on_one_card(wanted: Resources) -> int:
+    return int(1 / wanted.gpus + 1e-9)
+
+
 def _fit(node: Mapping[str, float], wanted: Resources) -> int:
     by_cpu = int(node.get("CPU", 0) / wanted.cpus + 1e-9)
-    return min(by_cpu, int(node.get("GPU", 0)) * int(1 / wanted.gpus + 1e-9)) if wanted.gpus else by_cpu
+    return min(by_cpu, int(node.get("GPU", 0)) * _on_one_card(wanted)) if wanted.gpus else by_cpu
 
 
 def _refusal(plan: Plan, nodes: list[dict[str, float]], where: str) -> BadInput:
@@ -63,10 +67,9 @@ class Capacity:
 
     def to_reach_two_cards(self) -> int:
         """How many slots must be held until one lies on another card than the first, which may be full."""
-        gpus = self._resources.gpus
-        if not gpus:
+        if not self._resources.gpus:
             return 1
-        on_one_card = int(1 / gpus + 1e-9)
+        on_one_card = _on_one_card(self._resources)
         return on_one_card + 1 if sum(_fit(node, self._resources) for node in _nodes()) > on_one_card else 1
 
     def wanted(self) -> int:

@@ -14,6 +14,7 @@ from ray.tune.search import Searcher
 
 from tuner.engine.dispatcher import Dispatcher
 from tuner.engine.messages import Assignment
+from tuner.engine.process import CRASHED
 from tuner.engine.ray import internals
 from tuner.engine.slot import OUT_OF_MEMORY, Slot
 from tuner.spec.model import Spec
@@ -30,7 +31,7 @@ _QUIET = {
 
 
 def cause_of_loss(error: str) -> str:
-    return OUT_OF_MEMORY if "OutOfMemoryError" in error else "it crashed, or was killed"
+    return OUT_OF_MEMORY if "OutOfMemoryError" in error else CRASHED
 
 
 class SlotActor(tune.Trainable):
