@@ -11,6 +11,7 @@ from tuner.spec.load import load
 from tuner.support import command
 from tuner.support.files import replacing
 from tuner.support.png import png
+from tuner.views.words import counted
 
 MAX_ON_SHEET = 1024
 _SHEET_SIDE = 1024  # pixels, which small images are enlarged to reach
@@ -78,7 +79,7 @@ def _write_images(trainer: CanSample, count: int, seed: int, target: Path) -> No
     with command.naming_a_full_disk(target):
         for index, image in enumerate(images):
             (target / f"{index:06d}.png").write_bytes(png(image))
-    print(f"Wrote {count} image{'s' * (count > 1)} to {target}")
+    print(f"Wrote {counted(count, 'image')} to {target}")
 
 
 def _columns(count: int) -> int:
@@ -100,7 +101,7 @@ def _write_sheet(trainer: CanSample, count: int, seed: int, sheet: Path) -> None
     picture = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
     with command.naming_a_full_disk(sheet.parent), replacing(sheet) as draft:
         picture.save(draft, _SHEET_FORMATS[sheet.suffix.lower()], quality=95)
-    print(f"Wrote a sheet of {count} image{'s' * (count > 1)} to {sheet}")
+    print(f"Wrote a sheet of {counted(count, 'image')} to {sheet}")
 
 
 def _path(text: str) -> Path:

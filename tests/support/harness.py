@@ -105,6 +105,10 @@ class InThisProcess:
         pass
 
 
+def curves(snapshot):
+    return [(trial.params, trial.state, [item.value for item in trial.evaluations]) for trial in snapshot.everything]
+
+
 def updates(work, slot=None):
     slot = slot or Slot(InThisProcess)
     slot.begin(work)

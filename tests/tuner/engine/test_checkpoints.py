@@ -7,16 +7,12 @@ import numpy as np
 import pytest
 from toy import Toy
 
-from tests.support.harness import DAMAGE, updates
+from tests.support.harness import DAMAGE, curves, updates
 from tuner.engine.messages import BadCheckpoint, Update
 from tuner.errors import RunFailed
 from tuner.record.folder import Folder
 from tuner.record.store import FolderStore
 from tuner.views.report import render
-
-
-def curves(snapshot):
-    return [(trial.params, trial.state, [item.value for item in trial.evaluations]) for trial in snapshot.everything]
 
 
 def stored(lab, pattern):

@@ -9,7 +9,7 @@ import optuna
 import pytest
 from toy import Toy, ToyConfig, expected
 
-from tests.support.harness import take_turn, updates
+from tests.support.harness import curves, take_turn, updates
 from tuner.engine.code import read_code
 from tuner.engine.slot import Slot
 from tuner.errors import BadInput, RunFailed
@@ -36,13 +36,9 @@ def fail_when(monkeypatch):
     return install
 
 
-def outline(snapshot):
-    return [(trial.params, trial.state, [item.value for item in trial.evaluations]) for trial in snapshot.everything]
-
-
 def undisturbed(lab):
     output, lab.output = lab.output, lab.path / "undisturbed"
-    found, lab.output = outline(lab.drive()), output
+    found, lab.output = curves(lab.drive()), output
     return found
 
 
@@ -85,7 +81,7 @@ def test_passing_errors_change_nothing(lab, fail_when, calls):
     lab.write(trials=5, sampler="random", asha=False, confirm={"finalists": 1, "seeds": 2})
     wanted = undisturbed(lab)
     fail_when(lambda trainer, call: call in calls)
-    assert outline(lab.drive()) == wanted
+    assert curves(lab.drive()) == wanted
 
 
 @pytest.mark.parametrize("after", [0, 20])
