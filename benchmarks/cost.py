@@ -45,7 +45,7 @@ def main() -> None:
         trainer.save(Path(checkpoint))
         size = sum(file.stat().st_size for file in Path(checkpoint).iterdir())
     flops = counter.flops * GanConfig.model_validate(values).batch_size / _BATCH
-    runs = (spec.confirm.finalists + 1) * spec.confirm.seeds
+    runs = spec.confirm.new_runs()
     print(f"one step in the plain form: {flops:.3g} FLOPs")
     for name, steps in {
         "one full trial": spec.steps,

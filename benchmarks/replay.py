@@ -21,7 +21,7 @@ from tuner.spec.load import load
 from tuner.spec.model import Params
 from tuner.spec.plan import Plan
 from tuner.spec.space import Range, to_unit
-from tuner.support.privacy import disable_telemetry
+from tuner.support.privacy import keep_local
 
 TABLE = Path(__file__).parent / "data" / "digits_curves.csv"
 SPACE = str(TABLE.with_suffix(".yaml"))
@@ -132,7 +132,7 @@ def main() -> None:
     )
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="change the spec")
     arguments = parser.parse_args()
-    disable_telemetry()
+    keep_local()
     seeds, table = range(25) if arguments.choosing else range(25, 50), Table(load(SPACE))
     print(f"{table.size} curves; goal {table.goal:.4f}; seeds {seeds[0]}-{seeds[-1]}")
     results = {name: steps_needed(method, seeds, arguments.set) for name, method in METHODS.items()}

@@ -3,6 +3,8 @@ name: gan-tuner
 
 x-secrets:
   postgres: &postgres-password ${POSTGRES_PASSWORD:?set it in docker/.env}
+  # Ray's, and MLflow's too: whoever can submit a job can read everything anyway.
+  token: &token ${RAY_AUTH_TOKEN:?set it in docker/.env}
   s3: &s3-keys
     AWS_ACCESS_KEY_ID: tuner
     AWS_SECRET_ACCESS_KEY: ${S3_SECRET_KEY:?set it in docker/.env}
@@ -28,7 +30,7 @@ x-tuner: &tuner
 x-ray-environment: &ray-environment
   <<: *s3-client
   RAY_AUTH_MODE: token
-  RAY_AUTH_TOKEN: ${RAY_AUTH_TOKEN:?set it in docker/.env}
+  RAY_AUTH_TOKEN: *token
 
 x-worker: &worker
   <<: *tuner
@@ -79,7 +81,13 @@ services:
       - -s3.port=8333
       - -s3.port.iceberg=0
     restart: unless-stopped
-    environment: *s3-keys
+    environment:
+      <<: *s3-keys
+      # Beside the S3 port opens one for gRPC, which hands out accounts to anyone, and which the host's users can reach
+      # at the container's address. It has no switch. With TLS on and no certificate, it accepts no connection.
+      WEED_GRPC_S3_CERT: /dev/null
+      WEED_GRPC_S3_KEY: /dev/null
+      WEED_GRPC_CA: /dev/null
     ports: ["127.0.0.1:8333:8333"]
     volumes: ["s3:/data"]
     healthcheck:
@@ -106,11 +114,15 @@ services:
       - --artifacts-destination=s3://tuner/mlflow
       - --host=0.0.0.0
       - --port=5000
-      - --allowed-hosts=mlflow:5000,localhost:*,127.0.0.1:*
       - --workers=1
+      # The configuration asks for the token. MLflow refuses its own --allowed-hosts beside Gunicorn, but reads this.
+      - >-
+        --gunicorn-opts=--config=python:tuner.views.mlflow.access --threads=8
+        --env=MLFLOW_SERVER_ALLOWED_HOSTS=mlflow:*,localhost:*,127.0.0.1:*
     environment:
       <<: *s3-client
       PGPASSWORD: *postgres-password
+      MLFLOW_TRACKING_TOKEN: *token
       MLFLOW_DISABLE_TELEMETRY: "true"
       MLFLOW_SERVER_ENABLE_JOB_EXECUTION: "false"
     ports: ["127.0.0.1:5000:5000"]
@@ -131,6 +143,7 @@ services:
       TUNER_STORAGE: postgresql+psycopg://tuner@postgres:5432/optuna
       TUNER_CHECKPOINTS: s3://tuner/searches
       MLFLOW_TRACKING_URI: http://mlflow:5000
+      MLFLOW_TRACKING_TOKEN: *token
     shm_size: 2gb
     ports: ["127.0.0.1:8265:8265"]
     volumes: ["runs:/home/tuner/runs"]

@@ -16,6 +16,6 @@ trials: 32
 steps: 300000
 evaluate_every: 10000
 asha: {grace_steps: 30000, reduction_factor: 3}
-confirm: {finalists: 2, seeds: 3, also: {real_samples: 50000, fake_samples: 50000}}
+confirm: {finalists: 1, seeds: 4, also: {real_samples: 50000, fake_samples: 50000}}
 resources: {cpus: 2, gpus: 0.5}
 cpu_alternative: resnet_cifar_cpu

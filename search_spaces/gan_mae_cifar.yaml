@@ -17,6 +17,6 @@ trials: 24
 steps: 17580
 evaluate_every: 1465
 asha: {grace_steps: 2930, reduction_factor: 3}
-confirm: {finalists: 2, seeds: 3}
+confirm: {finalists: 1, seeds: 4}
 resources: {cpus: 7, gpus: 1}
 cpu_alternative: gan_mae_quickstart

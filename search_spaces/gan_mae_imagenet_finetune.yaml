@@ -16,6 +16,6 @@ trials: 12
 steps: 124140
 evaluate_every: 6207
 asha: {grace_steps: 12414, reduction_factor: 3}
-confirm: {finalists: 1, seeds: 3}
+confirm: {finalists: 1, seeds: 3, baseline_seeds: 4}
 resources: {cpus: 13, gpus: 1}
 cpu_alternative: gan_mae_quickstart_finetune

@@ -17,6 +17,6 @@ trials: 12
 steps: 248280
 evaluate_every: 12414
 asha: {grace_steps: 24828, reduction_factor: 3}
-confirm: {finalists: 1, seeds: 3}
+confirm: {finalists: 1, seeds: 3, baseline_seeds: 4}
 resources: {cpus: 13, gpus: 1}
 cpu_alternative: gan_mae_quickstart

@@ -14,4 +14,4 @@ trials: 8
 steps: 1200
 evaluate_every: 200
 asha: {grace_steps: 400, reduction_factor: 3}
-confirm: {finalists: 1, seeds: 3}
+confirm: {finalists: 1, seeds: 3, baseline_seeds: 4}

@@ -12,4 +12,4 @@ trials: 8
 steps: 600
 evaluate_every: 100
 asha: {grace_steps: 200, reduction_factor: 3}
-confirm: {finalists: 1, seeds: 3}
+confirm: {finalists: 1, seeds: 3, baseline_seeds: 4}

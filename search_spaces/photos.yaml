@@ -20,6 +20,6 @@ trials: 24
 steps: 100000
 evaluate_every: 5000
 asha: {grace_steps: 10000, reduction_factor: 3}
-confirm: {finalists: 1, seeds: 3}
+confirm: {finalists: 1, seeds: 3, baseline_seeds: 4}
 resources: {cpus: 2, gpus: 0.5}
 cpu_alternative: photos_cpu

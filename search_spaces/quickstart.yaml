@@ -19,4 +19,4 @@ trials: 32
 steps: 1200
 evaluate_every: 100
 asha: {grace_steps: 100, reduction_factor: 3}
-confirm: {finalists: 2, seeds: 3}
+confirm: {finalists: 1, seeds: 4}

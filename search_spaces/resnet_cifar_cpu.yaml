@@ -24,4 +24,4 @@ trials: 10
 steps: 2700
 evaluate_every: 300
 asha: {grace_steps: 600, reduction_factor: 3}
-confirm: {finalists: 1, seeds: 3}
+confirm: {finalists: 1, seeds: 3, baseline_seeds: 4}

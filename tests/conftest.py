@@ -5,13 +5,19 @@ import pytest
 
 from tests.support.harness import SUPPORT, Lab, free_port
 from tuner.spec.trainers import find_config
-from tuner.support.privacy import disable_telemetry
+from tuner.support.privacy import keep_local
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests run two at a time
-disable_telemetry()
+keep_local()
 for variable in ("MLFLOW_TRACKING_URI", "TUNER_STORAGE", "TUNER_CHECKPOINTS", "RAY_ADDRESS"):
     os.environ.pop(variable, None)  # a developer's real stores are not for tests
 find_config("toy:ToyConfig", str(SUPPORT))  # so that this process has one `toy`, whichever lab is asked first
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_state_folder(tmp_path_factory):
+    """So that the toy trainers stay out of the developer's record of trusted code."""
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
 
 
 def _lab(path):

@@ -55,7 +55,13 @@ class Objective:
 
 @dataclass(frozen=True)
 class Measurement:
-    """`Annotated` mark: the setting changes how the objective is measured, so it cannot be searched."""
+    """`Annotated` mark: the setting changes how the objective is measured, so it cannot be searched.
+
+    `rescore` says whether a trained checkpoint may be scored under another value, in `confirm.also`. That is wrong for
+    a setting that picks the data, or splits it. By default it is allowed, unless the setting is a path.
+    """
+
+    rescore: bool | None = None
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,11 @@ from tuner.engine.upgrades import plan_and_folder
 from tuner.errors import BadInput, RunFailed
 from tuner.spec.plan import Request
 
+_ARGUMENTS = "TUNER_RUN_ARGUMENTS"
+_RUN = f"""import json, os, runpy, sys
+sys.argv[1:] = json.loads(os.environ.pop("{_ARGUMENTS}"))
+runpy.run_module("tuner.run", run_name="__main__")"""
+
 
 def run_search(
     spec: str | os.PathLike[str],
@@ -22,6 +27,7 @@ def run_search(
     *,
     accept_changes: bool = False,
     retry_failed: bool = False,
+    trust_code: bool = False,
 ) -> Result:
     """Run or continue a search, as `python -m tuner.run` does. `overrides` maps dotted keys to values.
 
@@ -31,7 +37,7 @@ def run_search(
     sets = [
         f"{key}={json.dumps(value, default=os.fspath, ensure_ascii=False)}" for key, value in (overrides or {}).items()
     ]
-    request = Request(os.fspath(spec), tuple(sets))
+    request = Request(os.fspath(spec), tuple(sets), trust_code=trust_code)
     plan, folder = plan_and_folder(request, "run", None if output is None else os.fspath(output))
     options = [
         f"--output={folder.path}",
@@ -39,12 +45,15 @@ def run_search(
         *([f"--address={address}"] if address else []),
         *(["--accept-changes"] if accept_changes else []),
         *(["--retry-failed"] if retry_failed else []),
+        *(["--trust-code"] if trust_code else []),
     ]
+    # Any user can read a command line, and an override may be a secret.
+    variables = {_ARGUMENTS: json.dumps([*options, "--", plan.source]), "PYTHONPATH": os.pathsep.join(sys.path)}
     with (
         tempfile.TemporaryFile("w+") as errors,
         subprocess.Popen(
-            [sys.executable, "-u", "-m", "tuner.run", *options, "--", plan.source],
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+            [sys.executable, "-u", "-c", _RUN],
+            env=os.environ | variables,
             stdout=subprocess.PIPE,
             stderr=errors,
             text=True,

@@ -5,13 +5,14 @@ import os
 import shlex
 
 from tuner.engine.ray import submission
-from tuner.spec.load import load
+from tuner.spec.load import load_request
+from tuner.spec.plan import Request
 from tuner.support import command
 from tuner.support.files import slug
 
 
 def _submit(arguments: argparse.Namespace) -> None:
-    plan = load(arguments.spec, arguments.set)
+    plan = load_request(Request(arguments.spec, tuple(arguments.set), trust_code=arguments.trust_code))
     name = plan.spec.name
     output = arguments.output or f"~/runs/{slug(name)}"
     flags = {"--accept-changes": arguments.accept_changes, "--retry-failed": arguments.retry_failed}

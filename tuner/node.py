@@ -21,7 +21,7 @@ def main() -> None:
     role.add_argument("--address", metavar="HOST:PORT", help="join this head")
     parser.add_argument("--loopback", action="store_true", help="listen on 127.0.0.1 only: a cluster on one machine")
     arguments, ray_options = parser.parse_known_args()
-    privacy.disable_telemetry()
+    privacy.keep_local()
     if arguments.loopback:
         privacy.bind_ray_to_loopback()
     if not arguments.head and not privacy.has_ray_token():

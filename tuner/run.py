@@ -1,9 +1,11 @@
 """Run a hyperparameter search. The same command continues one that is unfinished."""
 
 import argparse
+import json
 import os
+from pathlib import Path
 
-from tuner.spec.load import load
+from tuner.spec.load import load_request
 from tuner.spec.plan import Request
 from tuner.support import command
 from tuner.support.files import to_json
@@ -22,14 +24,19 @@ def main() -> None:
     )
     parser.add_argument("--no-dashboard", action="store_true", help="start the local Ray sooner and in less memory")
     parser.add_argument("--based-on", help=argparse.SUPPRESS)  # from tuner.job, which sends a copy of a bundled space
+    parser.add_argument("--variables", type=Path, help=argparse.SUPPRESS)  # from tuner.job too: those of the spec
     arguments = parser.parse_args()
     restore_home()
+    if arguments.variables:
+        os.environ.update(json.loads(arguments.variables.read_bytes()))
+    request = Request(
+        arguments.spec, tuple(arguments.set), based_on=arguments.based_on, trust_code=arguments.trust_code
+    )
     if arguments.check:
-        print(to_json(load(arguments.spec, arguments.set).resolved().to_data()), end="")
+        print(to_json(load_request(request).resolved().to_data()), end="")
         return
     from tuner.engine.upgrades import plan_and_folder
 
-    request = Request(arguments.spec, tuple(arguments.set), based_on=arguments.based_on)
     plan, folder = plan_and_folder(request, "run", arguments.output)
     from tuner.engine.driver import run_on_ray
     from tuner.engine.session import Options

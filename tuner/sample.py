@@ -7,11 +7,12 @@ from pathlib import Path
 from trainables import CanSample, SettingError, Trainer
 from tuner.errors import BadInput, describe
 from tuner.record.folder import Folder
-from tuner.spec.load import load
+from tuner.spec.load import load_request
+from tuner.spec.plan import Plan, Request
 from tuner.support import command
 from tuner.support.files import replacing
 from tuner.support.png import png
-from tuner.views.words import counted
+from tuner.views.words import brief, counted
 
 MAX_ON_SHEET = 1024
 _SHEET_SIDE = 1024  # pixels, which small images are enlarged to reach
@@ -46,18 +47,27 @@ def _load(trainer: Trainer, folder: Folder) -> None:
         raise
     except Exception as error:
         way_out = "If it is damaged, the search's own command mends it."
-        raise BadInput(f"{folder.best}: does not load: {describe(error):.300}\n{way_out}") from None
+        raise BadInput(f"{folder.best}: does not load: {brief(describe(error))}\n{way_out}") from None
 
 
-def _best_trainer(folder: Folder, device: str) -> CanSample:
-    plan = load(str(folder.best_spec), baseline_only=True)
+def _build(plan: Plan, device: str) -> Trainer:
+    try:
+        return plan.config({}).build(device)
+    except Exception as error:
+        if not (masked := [key for key, value in plan.spec.config.items() if plan.is_masked(key, value)]):
+            raise
+        way_out = f"If it needs the masked {masked[0]}, add --set 'config.{masked[0]}=${{env:NAME}}'."
+        raise BadInput(f"{plan.source}: the trainer could not be built: {brief(describe(error))}\n{way_out}") from None
+
+
+def _best_trainer(folder: Folder, plan: Plan, device: str) -> CanSample:
     if device == "cuda":
         import torch
 
         if not torch.cuda.is_available():
             raise BadInput("--device: this machine has no GPU")
     try:
-        trainer = plan.config({}).build(device)
+        trainer = _build(plan, device)
         if not isinstance(trainer, CanSample):
             raise BadInput(f"{folder.path}: the {plan.spec.trainer} trainer has no sample(), so it cannot write images")
         _load(trainer, folder)
@@ -118,10 +128,18 @@ def main() -> None:
     )
     parser.add_argument("--seed", type=int, default=0, help="fixes the noise (default: 0)")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu", help="default: cpu")
+    command.add_reading_arguments(parser)
     arguments = parser.parse_args()
     folder = Folder(arguments.folder)
     _check(arguments, folder)
-    trainer = _best_trainer(folder, arguments.device)
+    request = Request(
+        str(folder.best_spec),
+        tuple(arguments.set),
+        baseline_only=True,
+        trust_code=arguments.trust_code,
+        for_sampling=True,
+    )
+    trainer = _best_trainer(folder, load_request(request), arguments.device)
     if arguments.to:
         _write_images(trainer, arguments.count, arguments.seed, arguments.to)
     if arguments.sheet:

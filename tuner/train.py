@@ -11,7 +11,8 @@ def main() -> None:
     parser = command.parser("train", __doc__)
     command.add_spec_arguments(parser, "runs/<name>-train")
     arguments = parser.parse_args()
-    plan, folder = plan_and_folder(Request(arguments.spec, tuple(arguments.set), True), "train", arguments.output)
+    request = Request(arguments.spec, tuple(arguments.set), baseline_only=True, trust_code=arguments.trust_code)
+    plan, folder = plan_and_folder(request, "train", arguments.output)
     with command.naming_a_full_disk(folder.path):
         train_baseline(plan, folder, Options(arguments.accept_changes, arguments.retry_failed))
 

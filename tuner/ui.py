@@ -1,19 +1,21 @@
-"""Serve the MLflow UI for a search, on this machine only."""
+"""Serve the MLflow UI for a search, on this machine only, and only for whoever has the printed link."""
 
 import argparse
 import os
+import secrets
 import socket
 import sys
 import time
 from contextlib import suppress
 from itertools import chain
+from pathlib import Path
 
 import psutil
 
 from tuner.errors import BadInput, RunFailed
 from tuner.record.folder import Folder
 from tuner.support import command
-from tuner.support.privacy import disable_telemetry
+from tuner.support.privacy import keep_local
 from tuner.support.signals import Signals
 
 _HOST = "127.0.0.1"
@@ -39,25 +41,32 @@ def serve(arguments: argparse.Namespace) -> None:
     if not folder.mlflow.exists():
         raise BadInput(f"{folder.path}: has no mlflow.db. A search makes one, unless MLFLOW_TRACKING_URI is set.")
     from tuner.record.study import sqlite_uri
+    from tuner.views.mlflow import access
     from tuner.views.mlflow.tracking import artifact_root, follow_move
 
     follow_move(folder.mlflow, artifact_root(folder))
-    disable_telemetry()
+    keep_local()
     Signals()
-    port = _port(arguments.port)
+    port, token = _port(arguments.port), secrets.token_hex(24)
     options = {
         "--backend-store-uri": sqlite_uri(folder.mlflow),
         "--default-artifact-root": artifact_root(folder),
         "--host": _HOST,
         "--port": str(port),
         "--workers": "1",  # with job execution off as well, the server needs a fifth of the memory
-        # Under uvicorn, MLflow adds an assistant that runs commands for any user of this machine.
-        "--gunicorn-opts": "--threads 4 --log-level warning",
+        # Under uvicorn, MLflow adds an assistant that runs commands.
+        "--gunicorn-opts": f"--config=python:{access.__name__} --threads=4 --log-level=warning",
+    }
+    variables = {
+        access.TOKEN_VARIABLE: token,  # not an option, which any user could read
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+        "MLFLOW_LOGGING_LEVEL": "WARNING",
     }
     with folder.log.open("a") as log:
         server = psutil.Popen(
             [sys.executable, "-m", "mlflow", "server", "--no-serve-artifacts", *chain(*options.items())],
-            env=os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_LOGGING_LEVEL": "WARNING"},
+            env=os.environ | variables,
+            cwd=Path(__file__).parents[1],  # Gunicorn imports from its working folder, which must not be a stranger's
             stdout=log,
             stderr=log,
         )
@@ -67,10 +76,8 @@ def serve(arguments: argparse.Namespace) -> None:
             if server.poll() is not None or time.monotonic() > deadline:
                 raise RunFailed(f"The MLflow server did not start. See {folder.log}.")
             time.sleep(0.2)
-        print(
-            f"MLflow UI: http://{_HOST}:{port}/#/experiments/1/runs?workflowType=machine_learning (Ctrl-C stops it)",
-            flush=True,
-        )
+        link = f"http://{_HOST}:{port}/?token={token}#/experiments/1/runs?workflowType=machine_learning"
+        print(f"MLflow UI: {link} (Ctrl-C stops it)", flush=True)
         raise RunFailed(f"The MLflow server ended with status {server.wait()}. See {folder.log}.")
     finally:
         with suppress(psutil.NoSuchProcess):

@@ -10,10 +10,16 @@ from toy import ToyConfig, expected
 
 from tests.support.compose import Stack
 from tests.support.harness import listeners, wait_for
+from tests.support.ports import answer, ports
 from tuner.record.store import open_store, store_location
 from tuner.record.study import StudyRecord
 
 pytestmark = [pytest.mark.cluster, pytest.mark.timeout(900)]
+
+
+@pytest.fixture(autouse=True)
+def _mlflow_token(stack, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_TOKEN", stack.secrets["RAY_AUTH_TOKEN"])
 
 
 def _start_ray(stack, generation):
@@ -40,9 +46,10 @@ def search(stack, module_lab):
     lab, head = module_lab, stack.variables("head")
     storage = head["TUNER_STORAGE"].replace("tuner@", f"tuner:{head['PGPASSWORD']}@")
     laptop = {"RAY_AUTH_TOKEN": head["RAY_AUTH_TOKEN"], "RAY_API_SERVER_ADDRESS": stack.local("http://127.0.0.1:8265")}
+    lab.environment["ON_THE_LAPTOP"] = "sesame"
     lab.write(
         trainer="toy:ExportingConfig",
-        config={"trace": "trace.jsonl", "pause": 0.5},
+        config={"trace": "trace.jsonl", "pause": 0.5, "message": "${env:ON_THE_LAPTOP}"},
         trials=12,
         confirm={"finalists": 1, "seeds": 2},
     )
@@ -96,6 +103,18 @@ def test_every_service_listens_on_loopback(search, stack):
     assert {ip for ip, _ in listeners(processes)} == {"127.0.0.1"}
 
 
+def test_no_port_that_the_hosts_users_can_reach_answers_without_its_secret(search, stack):
+    """They reach every port on a container's own address, published or not."""
+
+    def answers(*names):
+        processes = [item for name in names for item in [stack.running[name], *stack.running[name].children(True)]]
+        return {answer(port) for port in ports(processes)}
+
+    assert answers("head2", "a2", "mlflow") == {401, "UNAUTHENTICATED"}
+    s3 = stack.ports[8333]  # SeaweedFS binds its other ports to its container's loopback
+    assert (answer(s3), answer(s3 + 10000)) == (403, "UNAVAILABLE")
+
+
 def test_no_node_reports_home_or_probes_for_a_cloud(search):
     assert "dashboard.py" in search.lab.guard_log.read_text()
     assert search.lab.refused_calls() == []
@@ -136,6 +155,7 @@ run = mlflow.MlflowClient().get_model_version_by_alias("toy", "best").run_id
 print(open(glob.glob(mlflow.artifacts.download_artifacts(run_id=run) + "/best/*/checkpoint/state.json")[0]).read())
 """
     variables = {"MLFLOW_TRACKING_URI": search.head["MLFLOW_TRACKING_URI"], "MLFLOW_DISABLE_TELEMETRY": "true"}
+    variables["MLFLOW_TRACKING_TOKEN"] = search.head["RAY_AUTH_TOKEN"]
     model, checkpoint = search.lab.python("-c", script, **variables).splitlines()[:2]
     best = search.result["best"]
     assert float(model) == pytest.approx(best["params"]["x"])

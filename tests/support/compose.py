@@ -124,7 +124,7 @@ class Stack:
             kill(processes)
             process.wait()
             for folder in scratch:
-                shutil.rmtree(folder, ignore_errors=True)
+                shutil.rmtree(Path(folder).parent, ignore_errors=True)
 
     def close(self):
         for name in list(reversed(self.running)):

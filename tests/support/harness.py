@@ -20,6 +20,7 @@ from tuner.engine.slot import Slot
 from tuner.engine.worker import Worker
 from tuner.record.folder import Folder
 from tuner.spec.load import load
+from tuner.support.redact import redact
 from tuner.views.terminal import Terminal
 
 SUPPORT = Path(__file__).parent
@@ -129,7 +130,7 @@ class Listener(Terminal):
         self.lines = []
 
     def say(self, line, style=""):
-        self.lines.append(line)
+        self.lines.append(redact(line))
 
 
 class Lab:
@@ -144,7 +145,7 @@ class Lab:
         self.started = []
         (path / "home").mkdir()
         shutil.copy(SUPPORT / "toy.py", path)
-        ours = ("RAY_", "MLFLOW_", "TUNER_", "AWS_", "DO_NOT_TRACK", "PYTEST_", "CI")
+        ours = ("RAY_", "MLFLOW_", "TUNER_", "XDG_STATE", "AWS_", "DO_NOT_TRACK", "PYTEST_", "CI")
         self.environment = {key: value for key, value in os.environ.items() if not key.startswith(ours)} | {
             "PYTHONPATH": os.pathsep.join([str(SUPPORT / "guard"), str(ROOT)]),
             "GUARD_LOG": str(self.guard_log),

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, SecretStr
 
 from trainables import Diverged, Measurement, Objective, Operational, SettingError, TrainerConfig
 
@@ -112,6 +112,25 @@ class Toy:
 
     def load(self, directory):
         self.step = json.loads((directory / "state.json").read_text())["step"]
+
+
+class Service(BaseModel):
+    accessToken: str = ""
+
+
+class SecretConfig(ToyConfig):
+    api_key: str = ""
+    login: SecretStr | None = None
+    url: str = ""
+    service: Service = Service()
+    headers: dict[str, str] = Field(default={})
+    monkey: str = "baboon"
+    class_token: Literal["learned", "none"] = "learned"
+    label_key: str = "labels"
+
+    @property
+    def objective(self):
+        return Objective("score", self.mode, self.url or None)
 
 
 class ExportingConfig(ToyConfig):

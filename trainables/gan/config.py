@@ -28,10 +28,10 @@ class GanConfig(TrainerConfig):
 
     plotted_together = ("lambda_d", "lambda_g")
 
-    data: Annotated[str, Measurement(), PathSetting(DATASETS)] = Field(
+    data: Annotated[str, Measurement(rescore=False), PathSetting(DATASETS)] = Field(
         default="cifar10", min_length=1, description="digits, cifar10, cifar100, stl10, or a folder of images."
     )
-    image_size: Annotated[int | None, Measurement()] = Field(
+    image_size: Annotated[int | None, Measurement(rescore=False)] = Field(
         default=None,
         description="8, 16, 32, 48, 64 or 128 pixels. Default: the images' own if it is one of these, else 64; "
         "48 for stl10.",
@@ -129,7 +129,7 @@ class GanConfig(TrainerConfig):
         default="inception",
         description="What the Fréchet distance compares: inception, timm/<model>, or pixels (flattened, in [0, 1]).",
     )
-    feature_weights: Annotated[Path | None, Measurement()] = Field(
+    feature_weights: Annotated[Path | None, Measurement(rescore=True)] = Field(
         default=None, description="A local file with the feature network's weights. Default: download them."
     )
     feature_size: Annotated[int | None, Measurement()] = Field(

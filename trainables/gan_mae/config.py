@@ -35,16 +35,16 @@ _ONLY_FOR = {
 class GanMaeConfig(TrainerConfig):
     """Pre-training or fine-tuning of a ViT. Small, base and large default to the paper's recipe."""
 
-    data: Annotated[str, PathSetting(DATASETS), Measurement()] = Field(
+    data: Annotated[str, PathSetting(DATASETS), Measurement(rescore=False)] = Field(
         default="digits",
         min_length=1,
         description="digits, cifar10, cifar100, stl10, or a folder with one folder per class, "
         "which may be divided into train and test (or val).",
     )
-    stage: Annotated[Literal["pretrain", "finetune"], Measurement()] = Field(
+    stage: Annotated[Literal["pretrain", "finetune"], Measurement(rescore=False)] = Field(
         default="pretrain", description="What to train. finetune by default when `pretrained` is set."
     )
-    pretrained: Annotated[Path | None, Measurement()] = Field(
+    pretrained: Annotated[Path | None, Measurement(rescore=False)] = Field(
         default=None,
         description="An earlier search's output folder. Its best encoder is fine-tuned, "
         "and gives `model`, `image_size` and `patch_size`.",
@@ -129,7 +129,7 @@ class GanMaeConfig(TrainerConfig):
     mixup: float = Field(default=0.8, ge=0, description="Fine-tuning: mixup's α; 0 turns it off.")
     cutmix: float = Field(default=1.0, ge=0, description="Fine-tuning: CutMix's α; 0 turns it off.")
 
-    validation_samples: Annotated[int, Measurement()] = Field(
+    validation_samples: Annotated[int, Measurement(rescore=False)] = Field(
         default=10_000, ge=1, description="Training images held out for validation; never more than a fifth."
     )
     probe_samples: Annotated[int, Measurement()] = Field(

@@ -3,7 +3,8 @@
 from itertools import count, islice
 from statistics import fmean, stdev
 
-from tuner.analysis.verdict import Verdict, compare
+from tuner.analysis.ranking import Point, apart_from_seed, ranked_points
+from tuner.analysis.verdict import Verdict, compare, pooled_verdict
 from tuner.record.model import Frozen, Score, ScoreKey, Snapshot, State, Trial
 from tuner.spec.model import Params
 from tuner.spec.plan import identity
@@ -16,7 +17,7 @@ class Summary(Frozen):
 
 
 class SeedResult(Frozen):
-    run: int
+    run: int | None  # None: the baseline's own run in the search
     seed: int
     state: State
     reason: str | None
@@ -35,6 +36,10 @@ class Candidate(Frozen):
     also: Summary | None
     seeds: list[SeedResult]
 
+    @property
+    def values(self) -> list[float]:
+        return [seed.value for seed in self.seeds if seed.value is not None]
+
 
 class Confirmation(Frozen):
     verdict: Verdict
@@ -43,27 +48,56 @@ class Confirmation(Frozen):
     interval: tuple[float, float] | None
     fresh_noise: bool
     candidates: list[Candidate]  # the baseline first
+    identical_runs: bool = False  # so the seed had no effect, and there is no interval
+    earlier_verdict: Verdict | None = None  # that of release 0.1.0, if it made the runs and its test differs
+
+
+def _stand_in(snapshot: Snapshot, point: Point) -> Trial:
+    """The trial under which a point is confirmed. It stays the same when a grid gets more seeds."""
+    repeated = {run.repeats for run in snapshot.runs}
+    return next((trial for trial in point.trials if trial.number in repeated), point.best)
+
+
+def _has_first_release_finalists(snapshot: Snapshot) -> bool:
+    """Whether release 0.1.0 has picked finalists from the present trials. It went by single runs, and they stay."""
+    made = snapshot.made_by_first_release
+    return made.trials == len(snapshot.trials) and any(run.repeats for run in snapshot.runs[: made.runs])
 
 
 def finalists(snapshot: Snapshot) -> list[Trial]:
-    """The best finished trials whose settings differ, from each other and the baseline's, in more than the seed."""
+    """A trial for each of the best finished points, other than the baseline's."""
     if not snapshot.spec.confirm or not snapshot.trials:
         return []
+    if _has_first_release_finalists(snapshot):
+        ranked = snapshot.ranking()
+    else:
+        ranked = [_stand_in(snapshot, point) for point in ranked_points(snapshot) if snapshot.is_eligible(point.best)]
     chosen: dict[str, Trial] = {}
-    finished = [trial for trial in snapshot.ranking() if trial.ending and snapshot.is_eligible(trial)]
-    for trial in [snapshot.baseline, *finished]:
-        chosen.setdefault(identity(trial.settings | dict.fromkeys(["seed", *trial.inactive])), trial)
+    for trial in [snapshot.baseline, *(trial for trial in ranked if trial.ending and snapshot.is_eligible(trial))]:
+        chosen.setdefault(apart_from_seed(trial), trial)
         if len(chosen) > snapshot.spec.confirm.finalists:
             break
     return list(chosen.values())[1:]
 
 
+def baseline_is_a_seed(snapshot: Snapshot) -> bool:
+    """Nobody picked the baseline's own run for its value, so it is as good as a new one, unless it was cut short."""
+    cut_short = bool(snapshot.trials) and snapshot.baseline.state in ("stopped", "failed")
+    return snapshot.header.reuses_baseline and not cut_short
+
+
 def runs_of(snapshot: Snapshot, trial: Trial) -> dict[int, Trial | None]:
-    """A candidate's runs by seed. No two candidates share a seed, since Dunnett's test needs independent groups."""
+    """A candidate's runs by seed. No two candidates share a seed, since the test needs independent groups."""
+    confirm = snapshot.spec.confirm
+    assert confirm
+    is_baseline = trial.role == "baseline"
     used = {other.settings.get("seed") for other in snapshot.trials}
-    seeds = (seed for seed in count(snapshot.spec.seed + 1000 * (trial.number + 1)) if seed not in used)
+    unused = (seed for seed in count(snapshot.spec.seed + 1000 * (trial.number + 1)) if seed not in used)
+    seeds = list(islice(unused, confirm.seeds_of_baseline if is_baseline else confirm.seeds))
     runs = {run.params.get("seed"): run for run in snapshot.runs if run.repeats == trial.number}
-    return {seed: runs.get(seed) for seed in islice(seeds, snapshot.spec.confirm.seeds if snapshot.spec.confirm else 0)}
+    if is_baseline and baseline_is_a_seed(snapshot):
+        return {trial.settings["seed"]: trial} | {seed: runs.get(seed) for seed in seeds[:-1]}
+    return {seed: runs.get(seed) for seed in seeds}
 
 
 def measurements(snapshot: Snapshot, run: Trial) -> dict[str, ScoreKey]:
@@ -99,7 +133,7 @@ def _candidate(snapshot: Snapshot, trial: Trial) -> Candidate | None:
         peak = snapshot.peak(run) if run.has_result else None
         seeds.append(
             SeedResult(
-                run=run.number,
+                run=run.number if run.role == "confirmation" else None,
                 seed=seed,
                 state=run.state,
                 reason=(peak and peak.disqualification) or run.reason or rescored.error or also.error,
@@ -119,8 +153,18 @@ def _candidate(snapshot: Snapshot, trial: Trial) -> Candidate | None:
     )
 
 
-def _values(candidate: Candidate) -> list[float]:
-    return [seed.value for seed in candidate.seeds if seed.value is not None]
+def _has_identical_runs(snapshot: Snapshot, candidate: Candidate) -> bool:
+    """By all that training reported. The scores would not tell, as fresh noise makes them differ anyway."""
+    runs = runs_of(snapshot, snapshot.trials[candidate.trial]).values()
+    first, *others = ([item.metrics for item in run.evaluations] for run in runs if run)
+    return all(other == first for other in others)
+
+
+def _earlier_verdict(snapshot: Snapshot, baseline: Candidate, others: list[Candidate]) -> Verdict | None:
+    runs = [seed.run for candidate in [baseline, *others] for seed in candidate.seeds]
+    if any(run is None or run >= snapshot.made_by_first_release.runs for run in runs):
+        return None
+    return pooled_verdict(baseline.values, [other.values for other in others], snapshot.objective.mode)
 
 
 def assess(snapshot: Snapshot) -> Confirmation | None:
@@ -139,12 +183,21 @@ def assess(snapshot: Snapshot) -> Confirmation | None:
         fresh_noise=all(score.fresh_noise for score in measured),
         candidates=candidates,
     )
-    whole = [candidate for candidate in candidates[1:] if candidate.mean is not None]
-    if candidates[0].mean is None or not whole:
+    baseline, others = candidates[0], [candidate for candidate in candidates[1:] if candidate.mean is not None]
+    if baseline.mean is None or not others:
         return unclear
-    index, difference, interval, verdict = compare(
-        _values(candidates[0]), [_values(candidate) for candidate in whole], snapshot.objective.mode
-    )
+    comparison = compare(baseline.values, [other.values for other in others], snapshot.objective.mode)
+    best = others[comparison.finalist]
+    identical = comparison.interval is None or any(_has_identical_runs(snapshot, side) for side in (baseline, best))
+    verdict = "unclear" if identical else comparison.verdict
+    earlier = _earlier_verdict(snapshot, baseline, others)
     return unclear.model_copy(
-        update={"verdict": verdict, "trial": whole[index].trial, "difference": difference, "interval": interval}
+        update={
+            "verdict": verdict,
+            "trial": best.trial,
+            "difference": comparison.difference,
+            "interval": None if identical else comparison.interval,
+            "identical_runs": identical,
+            "earlier_verdict": None if earlier == verdict else earlier,
+        }
     )

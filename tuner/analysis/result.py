@@ -1,9 +1,12 @@
 """`result.json`: a search's outcome, worked out from its record."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import fmean, stdev
 
 from trainables import Objective
-from tuner.analysis.confirmation import Candidate, Confirmation, assess
+from tuner.analysis.confirmation import Confirmation, assess
+from tuner.analysis.ranking import Point, has_several_seeds, ranked_points
 from tuner.record.model import FORMAT, Evaluation, Frozen, ScoreKey, Snapshot, State, Trial
 from tuner.spec.model import Params
 
@@ -11,7 +14,7 @@ from tuner.spec.model import Params
 class Best(Frozen):
     trial: int
     params: Params
-    value: float  # the confirmed mean if `confirmed`; otherwise the best evaluation, which is optimistic
+    value: float  # the mean over its seeds. Unless `confirmed`, of their best evaluations, which is optimistic
     step: int
     confirmed: bool
     std: float | None
@@ -36,6 +39,17 @@ class TrialResult(Frozen):
     history: list[tuple[int, float]]
 
 
+class PointResult(Frozen):
+    """The trials that differ only in their seed."""
+
+    trials: list[int]
+    params: Params
+    values: list[float]
+    mean: float
+    std: float | None
+    complete: bool
+
+
 class Result(Frozen):
     format: int = FORMAT
     name: str
@@ -43,6 +57,7 @@ class Result(Frozen):
     best: Best | None
     best_checkpoint: BestCheckpoint | None = None
     trials: list[TrialResult]
+    points: list[PointResult] | None = None  # best first; only where the trials have several seeds
     confirmation: Confirmation | None
 
 
@@ -51,7 +66,8 @@ class Winner:
     trial: Trial
     run: Trial  # whose checkpoint is handed over: the trial itself, or its best confirmation run
     evaluation: Evaluation
-    candidate: Candidate | None
+    values: Sequence[float]  # one for each seed
+    confirmed: bool
 
     @property
     def test_key(self) -> ScoreKey:
@@ -63,22 +79,24 @@ def winner(snapshot: Snapshot) -> Winner | None:
     candidates = [c for c in confirmation.candidates if c.mean is not None] if confirmation else []
     if candidates:
         candidate = min(candidates, key=lambda candidate: snapshot.cost(candidate.mean or 0))
-        run = snapshot.runs[min(candidate.seeds, key=lambda seed: snapshot.cost(seed.value or 0)).run]
-        return Winner(snapshot.trials[candidate.trial], run, snapshot.peak(run), candidate)
-    ranking = snapshot.ranking()
-    return Winner(ranking[0], ranking[0], snapshot.peak(ranking[0]), None) if ranking else None
+        number = min(candidate.seeds, key=lambda seed: snapshot.cost(seed.value or 0)).run
+        run = snapshot.baseline if number is None else snapshot.runs[number]
+        return Winner(snapshot.trials[candidate.trial], run, snapshot.peak(run), candidate.values, confirmed=True)
+    if not (points := ranked_points(snapshot)):
+        return None
+    best = points[0].best
+    return Winner(best, best, snapshot.peak(best), points[0].values, confirmed=False)
 
 
 def _best(snapshot: Snapshot, won: Winner) -> Best:
     test = snapshot.scores.get(won.test_key)
-    mean = won.candidate.mean if won.candidate else None
     return Best(
         trial=won.trial.number,
         params=won.trial.params,
-        value=won.evaluation.value if mean is None else mean,
+        value=fmean(won.values),
         step=won.evaluation.step,
-        confirmed=mean is not None,
-        std=won.candidate.std if won.candidate else None,
+        confirmed=won.confirmed,
+        std=stdev(won.values) if len(won.values) > 1 else None,
         seed=won.run.settings["seed"],
         test=(test.metrics or None) if test else None,
     )
@@ -90,6 +108,17 @@ def _best_checkpoint(snapshot: Snapshot, won: Winner) -> BestCheckpoint:
         metrics=won.evaluation.metrics,
         raw_value=test.raw_value if test else None,
         disqualification=won.evaluation.disqualification,
+    )
+
+
+def _point(point: Point) -> PointResult:
+    return PointResult(
+        trials=[trial.number for trial in point.trials],
+        params={key: value for key, value in point.best.params.items() if key != "seed"},
+        values=list(point.values),
+        mean=point.mean,
+        std=point.std,
+        complete=point.is_complete,
     )
 
 
@@ -111,5 +140,6 @@ def summarise(snapshot: Snapshot) -> Result:
             )
             for trial in snapshot.trials
         ],
+        points=[_point(point) for point in ranked_points(snapshot)] if has_several_seeds(snapshot) else None,
         confirmation=assess(snapshot),
     )

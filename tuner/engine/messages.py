@@ -10,6 +10,7 @@ from tuner.record.model import Evaluation, Score, ScoreKey
 from tuner.spec.model import Params
 from tuner.spec.plan import Plan
 from tuner.spec.trainers import find_config
+from tuner.support.redact import hide
 
 SLOT_CHECK = "slot-check"  # stands for the trial's key in the name of a check's checkpoint
 
@@ -20,14 +21,16 @@ class PackedConfig:
 
     trainer: str
     folder: str | None
-    values: dict[str, Any] = field(repr=False)  # Ray logs an assignment's repr, and a value may hold a password
+    values: dict[str, Any] = field(repr=False)  # Ray logs an assignment's repr, and a value may hold a secret
+    hidden: dict[str, str] = field(repr=False)  # those secrets
     sources: dict[str, bytes] = field(repr=False)  # the user's modules, as they were when the command began
 
     @classmethod
     def pack(cls, plan: Plan, params: Params, sources: dict[str, bytes]) -> "PackedConfig":
-        return cls(plan.spec.trainer, plan.spec.trainer_path, plan.values(params), sources)
+        return cls(plan.spec.trainer, plan.spec.trainer_path, plan.values(params), plan.hidden, sources)
 
     def unpack(self) -> TrainerConfig:
+        hide(self.hidden)
         return find_config(self.trainer, self.folder).model_validate(self.values)
 
 

@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 
 import psutil
 
-from tuner.engine.code import pin
 from tuner.engine.worker import Worker
 from tuner.policy.decisions import Failure
+from tuner.spec.code import pin
 
 CRASHED = "it crashed, or was killed"
 _PR_SET_PDEATHSIG = 1

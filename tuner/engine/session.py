@@ -10,16 +10,18 @@ from importlib import metadata
 from pathlib import Path
 from uuid import uuid4
 
-from tuner.engine.code import read_code
 from tuner.engine.messages import Prepared
 from tuner.engine.upgrades import keep_recorded
 from tuner.errors import BadInput, describe
-from tuner.policy.changes import code_changes, gained_settings, refuse_changes, refuse_other_objective
+from tuner.policy.changes import code_changes, gained_settings, hidden_settings, refuse_changes, refuse_other_objective
 from tuner.record.folder import Command, Folder, storage_uri
-from tuner.record.model import CodeChange, Header, Snapshot
-from tuner.record.store import open_store
+from tuner.record.model import CodeChange, Counts, Header, Snapshot
+from tuner.record.store import open_store, store_location
+from tuner.spec import trust
+from tuner.spec.code import Code, read_code
 from tuner.spec.fields import absolute
 from tuner.spec.plan import Plan, identity
+from tuner.spec.trainers import BUILT_IN, import_root, split_name
 from tuner.support import logs
 from tuner.support.files import to_json, write_text
 from tuner.support.redact import redact
@@ -55,6 +57,18 @@ def _checkpoints(command: Command) -> str | None:
     return location
 
 
+def _read_and_trust(plan: Plan) -> Code:
+    trainer = plan.spec.trainer
+    if trainer in BUILT_IN:
+        return Code()
+    module, _ = split_name(trainer)
+    root = import_root(module)
+    code = read_code(module, root)
+    if not plan.came_with_a_folder:
+        trust.remember_own(trainer, root, code.digests)
+    return code
+
+
 @dataclass(frozen=True)
 class Options:
     """How to treat what an earlier command has recorded."""
@@ -72,7 +86,7 @@ class Session:
     def __init__(self, plan: Plan, command: Command, folder: Folder, stack: ExitStack, options: Options) -> None:
         self.plan, self.folder, self.options = plan, folder, options
         self.command, self._stack = command, stack
-        self.code = read_code(plan.spec)
+        self.code = _read_and_trust(plan)
         self._code_changes: tuple[CodeChange, ...] = ()
         self.notes: list[str] = []
         self.conditions = ""
@@ -126,6 +140,17 @@ class Session:
         lacks_baseline = bool(stored.trials) and stored.baseline.from_optuna
         return None if has_failures or lacks_baseline else stored
 
+    def _reuses_baseline(self, earlier: Snapshot) -> bool:
+        """A confirmation that has begun stays as it is. Before that, the baseline's run must be fit to be scored."""
+        if earlier.runs:
+            return earlier.header.reuses_baseline
+        if self._code_changes:  # the new runs would be compared with one of the old code
+            return False
+        if not earlier.trials or not earlier.baseline.has_result:
+            return True
+        store = open_store(store_location(earlier.header, self.folder.path))
+        return earlier.peak(earlier.baseline).checkpoint in store.checkpoints()
+
     def begin(self, prepared: Prepared) -> None:
         """Opens `record` for writing."""
         plan, folder, earlier = self.plan, self.folder, self._earlier
@@ -150,11 +175,15 @@ class Session:
             auto=dict(plan.auto),
             plotted_together=plan.config_class.plotted_together,
             code=self.code.digests,
+            fingerprints={key: plan.fingerprint(key) for key in plan.from_variables if plan.must_stay(key)},
             code_changes=self._code_changes,
+            first_release=earlier.made_by_first_release if earlier else Counts(),
+            reuses_baseline=earlier is None or self._reuses_baseline(earlier),
         )
         folder.claim(self.command, plan.spec.name, header.id)
         logs.keep_in(folder.log)
         self.record.begin(header, earlier)
         self.record.add_settings(gained_settings(self.record.snapshot, plan))
+        self.record.add_settings(hidden_settings(self.record.snapshot, plan))
         write_text(folder.spec, to_json(header.spec.to_data()))
         self.conditions = _conditions(header)

@@ -25,6 +25,7 @@ from tuner.engine.watchdog import Watchdog
 from tuner.policy.decisions import Failure
 from tuner.policy.stalls import Limits
 from tuner.record.model import Evaluation
+from tuner.support.redact import hide
 
 OUT_OF_MEMORY = "its machine ran out of memory"
 RECHECK_SECONDS = 300
@@ -55,6 +56,7 @@ class Slot:
         """Drops what it was doing."""
         if self._busy:
             self.close()
+        hide(work.config.hidden)
         card = os.environ.get("CUDA_VISIBLE_DEVICES") if work.device == "cuda" else None
         self._name = f"{f'GPU {card}' if card else 'a slot'} on {socket.gethostname()}"
         self._output, self._checking = "", False
@@ -76,7 +78,7 @@ class Slot:
         self._worker, self._busy, self._first_memory = None, False, None
 
     def _take_output(self, whole: bool) -> str:
-        """Whole lines, so that a password is never cut in two before it is masked."""
+        """Whole lines, so that a secret is never cut in two before it is masked."""
         end = len(self._output)
         if not whole and end < _MOST_OUTPUT:
             end = max(self._output.rfind("\n"), self._output.rfind("\r")) + 1

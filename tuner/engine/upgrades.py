@@ -109,7 +109,8 @@ def _old_defaults(earlier: Snapshot, plan: Plan, users_keys: set[str]) -> tuple[
         choices = context(today)
         for key, value in recorded_settings(earlier, trial).items():
             by_default = key not in (*own, "steps", "seed") and f"config.{key}" not in users_keys
-            if by_default and key in resolved and key not in inactive:
+            is_secret = plan.holds_secret(key, [value, today.get(key)])  # only its stars are recorded
+            if by_default and key in resolved and key not in inactive and not is_secret:
                 same = resolved[key] == value
                 if not same:
                     changed.add(key)

@@ -37,7 +37,7 @@ from tuner.engine.messages import (
 )
 from tuner.errors import BadInput, describe
 from tuner.policy.decisions import Failure
-from tuner.record.model import Evaluation, Score, ScoreKey, checkpoint_name
+from tuner.record.model import Evaluation, Score, ScoreKey, checkpoint_name, without_secrets
 from tuner.record.store import Damaged, checksums, open_store
 from tuner.support.files import write_fault
 from tuner.support.png import png
@@ -103,7 +103,7 @@ def _prepare(packed: PackedConfig, device: str) -> Prepared | Refusal:
         return Refusal((f"config: the trainer could not prepare: {describe(error)}",))
     if not isinstance(objective, Objective) or objective.mode not in ("min", "max"):
         return Refusal((f'trainer: its objective must be Objective(name, "min" or "max"), not {objective!r}',))
-    return Prepared(objective, auto)
+    return Prepared(without_secrets(objective), auto)
 
 
 class _Training:
@@ -125,7 +125,7 @@ class _Training:
         assignment, config = self._assignment, self._config
         try:
             config.prepare()
-            if not assignment.score and config.objective != assignment.objective:
+            if not assignment.score and without_secrets(config.objective) != assignment.objective:
                 raise ValueError(f"it would be measured as {config.objective}, and the search {assignment.objective}")
         except Exception as error:
             other = _prepare(assignment.known_good, assignment.device)

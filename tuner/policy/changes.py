@@ -10,6 +10,8 @@ from tuner.errors import BadInput
 from tuner.record.model import CodeChange, Snapshot, Trial
 from tuner.spec.model import Params
 from tuner.spec.plan import Plan
+from tuner.spec.secrets import masked
+from tuner.spec.variables import names_in
 
 _WAY_OUT = (
     "so old and new results could not be compared. Restore it, or start a new search with another name or --output."
@@ -38,6 +40,27 @@ def gained_settings(earlier: Snapshot, plan: Plan) -> dict[str, Params]:
     return {key: settings for key, settings in gained.items() if settings}
 
 
+def hidden_settings(earlier: Snapshot, plan: Plan) -> dict[str, Params]:
+    """For each trial that recorded a secret or a variable in another form than today's, today's form."""
+    plain = plan.dump({})
+    hidden = {key: value for key, value in plan.settings({}).items() if value != plain[key] or not plan.must_stay(key)}
+    changed = {
+        trial.key: {key: hidden[key] for key in hidden.keys() - trial.params if trial.settings.get(key) != hidden[key]}
+        for trial in earlier.everything
+        if trial.settings
+    }
+    return {key: settings for key, settings in changed.items() if settings}
+
+
+def _variable_changes(earlier: Snapshot, plan: Plan) -> dict[str, str]:
+    return {
+        key: f"config.{key}: has another value than its environment variable had, {_WAY_OUT} "
+        "If it is a secret, declare the setting as a SecretStr."
+        for key, fingerprint in earlier.header.fingerprints.items()
+        if plan.must_stay(key) and plan.fingerprint(key) != fingerprint
+    }
+
+
 def _setting_changes(earlier: Snapshot, plan: Plan) -> dict[str, str]:
     """Each trial must still resolve to the settings that it ran with, as far as they have an effect."""
     changes: dict[str, str] = {}
@@ -46,9 +69,11 @@ def _setting_changes(earlier: Snapshot, plan: Plan) -> dict[str, str]:
         for trial in (trial for trial in earlier.trials if trial.settings):
             then = recorded_settings(earlier, trial) | gained.get(trial.key, {})
             inactive = plan.inactive(trial.own_values)
-            for key, value in plan.settings(trial.own_values).items():
-                if then.get(key) != value and key not in inactive:
-                    changes[key] = _changed(f"config.{key}", then.get(key), value)
+            for key, value in plan.masked(trial.own_values).items():
+                old = masked(then.get(key), key in plan.secret_keys)
+                # A variable's value is not recorded, so its fingerprint is compared.
+                if old != value and key not in inactive and plan.must_stay(key) and not names_in(old):
+                    changes[key] = _changed(f"config.{key}", old, plan.shown(trial.own_values)[key])
             if changes:
                 break
     except (ValidationError, KeyError):
@@ -64,7 +89,7 @@ def refuse_changes(earlier: Snapshot, plan: Plan) -> None:
         for key in ("trainer", "steps", "evaluate_every", "seed")
         if getattr(old, key) != getattr(new, key)
     ]
-    if problems := problems or list(_setting_changes(earlier, plan).values()):
+    if problems := problems or list((_setting_changes(earlier, plan) | _variable_changes(earlier, plan)).values()):
         raise BadInput(*problems).within(plan.source)
 
 

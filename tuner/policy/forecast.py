@@ -1,12 +1,13 @@
 """How much of a search is left."""
 
+from tuner.analysis.confirmation import baseline_is_a_seed
 from tuner.policy import asha
 from tuner.record.model import Snapshot
-from tuner.spec.model import Spec
 
 
-def confirmation_runs(spec: Spec) -> int:
-    return (spec.confirm.finalists + 1) * spec.confirm.seeds if spec.confirm else 0
+def confirmation_runs(snapshot: Snapshot) -> int:
+    confirm = snapshot.spec.confirm
+    return confirm.new_runs(baseline_is_a_seed(snapshot)) if confirm else 0
 
 
 def seconds_left(snapshot: Snapshot, unstarted: int, slots: int) -> float | None:
@@ -21,6 +22,6 @@ def seconds_left(snapshot: Snapshot, unstarted: int, slots: int) -> float | None
         if not trial.ending
     ]
     confirming = [spec.steps - run.step for run in snapshot.runs if not run.ending]
-    confirming += [spec.steps] * (confirmation_runs(spec) - len(snapshot.runs))
+    confirming += [spec.steps] * (confirmation_runs(snapshot) - len(snapshot.runs))
     total = sum(searching) + unstarted * asha.expected_steps(spec, 0) + sum(confirming)
     return pace * max(total / slots, *searching, *confirming, 0)

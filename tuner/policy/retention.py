@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from tuner.analysis.ranking import ranked_points
 from tuner.record.model import Snapshot, Trial, checkpoint_origin
 
 KEPT_BEST = 3
@@ -14,14 +15,22 @@ def _to_continue(snapshot: Snapshot, trial: Trial) -> set[str]:
     return {item.checkpoint for item in (trial.evaluations[-2:] if peak is latest else (latest, peak))}
 
 
+def _contenders(snapshot: Snapshot) -> list[Trial]:
+    """The search trials whose best checkpoint may be handed over, or scored for a confirmation."""
+    points = ranked_points(snapshot)
+    best_runs = [trial for trial in snapshot.ranking() if trial.ending][:KEPT_BEST]
+    best_points = [point.best for point in points if point.is_settled][:KEPT_BEST]
+    still_open = [trial for point in points if not point.is_settled for trial in point.trials]
+    return [trial for trial in [*snapshot.trials[:1], *best_runs, *best_points, *still_open] if trial.has_result]
+
+
 def expendable(snapshot: Snapshot, checkpoints: Iterable[str]) -> list[str]:
     """Those to delete, of checkpoints that were listed before the snapshot was taken."""
     evaluated = [trial for trial in snapshot.everything if trial.evaluations]
     unfinished = [trial for trial in evaluated if not trial.ending]
     failed = sorted((trial for trial in evaluated if trial.state == "failed"), key=lambda trial: -trial.step)
-    leaders = [trial for trial in snapshot.ranking() if trial.ending][:KEPT_BEST]
     confirmed = [run for run in snapshot.runs if run.has_result]
-    keep = {snapshot.peak(trial).checkpoint for trial in [*leaders, *confirmed]}
+    keep = {snapshot.peak(trial).checkpoint for trial in [*_contenders(snapshot), *confirmed]}
     for trial in [*unfinished, *failed[:KEPT_FAILED]]:
         keep |= _to_continue(snapshot, trial)
 

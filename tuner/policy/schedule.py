@@ -72,9 +72,10 @@ def _confirm(plan: Plan, snapshot: Snapshot, state: EngineState) -> Iterator[Dec
             if run is None:
                 params = trial.params | {"seed": seed}
                 yield Create(params, plan.settings(params), plan.inactive(params), repeats=trial.number)
-            else:
+                continue
+            runs.append(run)
+            if run.role == "confirmation":
                 yield from _advance(plan, snapshot, state, run)
-                runs.append(run)
     for run in runs:
         if run.ending:
             for key in confirmation.measurements(snapshot, run).values():

@@ -86,7 +86,7 @@ class Record(ABC):
         ending = Ending(
             state=state,
             reason=reason and redact(reason)[:_MAX_REASON],
-            traceback=traceback and redact(traceback),
+            traceback=traceback,
             time=time.time(),
             conditions=conditions,
         )
@@ -107,7 +107,7 @@ class Record(ABC):
         self._note(after, f"score/{key}", score.model_dump())
 
     def add_settings(self, gained: dict[str, Params]) -> None:
-        """Give each trial, by key, the settings that its trainer has gained since it ran."""
+        """Give each trial, by key, the settings that its trainer has gained since it ran, or that are now hidden."""
         for key, settings in gained.items():
             trial = next(trial for trial in self.snapshot.everything if trial.key == key)
             whole = trial.settings | settings

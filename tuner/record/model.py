@@ -2,21 +2,47 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 from uuid import uuid4
 
-from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    PlainSerializer,
+    PlainValidator,
+    field_validator,
+    model_validator,
+)
 
 from trainables import Objective
+from tuner.errors import BadInput
 from tuner.spec.model import Params, Spec
 from tuner.spec.plan import Origin
+from tuner.spec.secrets import masked
+from tuner.support.redact import redact
 
 FORMAT = 1
 
 State = Literal["completed", "stopped", "diverged", "failed", "unfinished"]
 Group = Literal["trial", "confirmation"]
 Role = Literal["baseline", "candidate", "confirmation"]
+Text = Annotated[str, AfterValidator(redact)]  # from a trainer, and so perhaps with a secret in it
+
+
+def _plain_name(name: str) -> str:
+    """A record may be anyone's, and must not lead out of its store."""
+    if "/" in name or name == "..":
+        raise BadInput(f"The output folder's record has been tampered with: {name!r} is a path, not a name.")
+    return name
+
+
+PlainName = Annotated[str, AfterValidator(_plain_name)]
+
+
+def without_secrets(objective: Objective) -> Objective:
+    return replace(objective, protocol=masked(objective.protocol))
 
 
 def checkpoint_name(trial_key: str, step: int) -> str:
@@ -39,20 +65,20 @@ class Evaluation(Frozen):
     step: int
     value: float
     metrics: dict[str, float]  # the interval's mean losses, and all that `evaluate` returned
-    checkpoint: str
+    checkpoint: PlainName
     pictures: dict[str, str]  # a picture's name, and its file in the store
     time: float
     seconds: float  # spent in `train` and `evaluate`
     checksums: dict[str, str] | None = None  # of the checkpoint's files; the first release stored none
-    hopeless: str | None = None  # why the trainer would not go on
-    disqualification: str | None = None  # why its checkpoint must not win while there is another
+    hopeless: Text | None = None  # why the trainer would not go on
+    disqualification: Text | None = None  # why its checkpoint must not win while there is another
     start_digests: dict[str, str] = {}  # of the files that the run started from; in its first evaluation
 
 
 class Ending(Frozen):
     state: State
-    reason: str | None = None
-    traceback: str | None = None
+    reason: Text | None = None
+    traceback: Text | None = None
     time: float
     conditions: str | None = None  # a digest of the code and resources, if it failed on a slot known to be healthy
 
@@ -152,12 +178,12 @@ class Score(Frozen):
     """A checkpoint, measured once more. `value` is None if that failed, or was a test on held-out data."""
 
     value: float | None = None
-    protocol: str | None = None
+    protocol: Text | None = None
     metrics: dict[str, float] = {}
     fresh_noise: bool = False
     can_export: bool = False
     raw_value: float | None = None  # the objective without the weight average
-    error: str | None = None
+    error: Text | None = None
 
 
 class CodeChange(Frozen):
@@ -167,11 +193,16 @@ class CodeChange(Frozen):
     trials: int  # how many had started
 
 
+class Counts(Frozen):
+    trials: int = 0
+    runs: int = 0
+
+
 class Header(Frozen):
     format: int = FORMAT
-    id: str
+    id: PlainName
     spec: Spec
-    objective: Objective
+    objective: Annotated[Objective, AfterValidator(without_secrets)]
     checkpoints: str | None  # None: in the output folder
     versions: dict[str, str]
     origin: Origin | None = None
@@ -179,6 +210,9 @@ class Header(Frozen):
     plotted_together: tuple[str, ...] = ()
     code: dict[str, str] = {}  # a digest of each file of the user's own trainer
     code_changes: tuple[CodeChange, ...] = ()
+    fingerprints: dict[str, str] = {}  # of the settings that come from environment variables
+    first_release: Counts | None = None  # how much of the record release 0.1.0 made; None: all of it
+    reuses_baseline: bool = False  # whether the confirmation may count the baseline's own run
 
     @field_validator("spec", mode="before")
     @classmethod
@@ -187,6 +221,13 @@ class Header(Frozen):
         if isinstance(stored, Spec):
             return stored
         return {key: value for key, value in stored.items() if key in Spec.model_fields}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _mask_what_the_first_release_stored(cls, stored: Any) -> Any:
+        if isinstance(stored["spec"], Spec) or stored.get("first_release"):
+            return stored
+        return stored | {"spec": stored["spec"] | {"config": masked(stored["spec"]["config"])}}
 
 
 class Snapshot(Frozen):
@@ -207,6 +248,10 @@ class Snapshot(Frozen):
     @property
     def baseline(self) -> Trial:
         return self.trials[0]
+
+    @property
+    def made_by_first_release(self) -> Counts:
+        return self.header.first_release or Counts(trials=len(self.trials), runs=len(self.runs))
 
     @property
     def has_evaluations(self) -> bool:

@@ -25,9 +25,9 @@ from tuner.record.distributions import choice, distribution, from_optuna
 from tuner.record.model import Ending, Evaluation, Group, Header, Snapshot, Trial
 from tuner.record.optuna_tables import reopen_trial, trial_states
 from tuner.spec.model import Params
+from tuner.spec.secrets import masked
 from tuner.spec.space import Space, contains
 from tuner.support.files import replacing
-from tuner.support.redact import redact_values
 
 
 def sqlite_uri(path: Path) -> str:
@@ -42,7 +42,7 @@ def _enqueued_params(frozen: FrozenTrial, space: Space) -> Params:
     """People enqueue what they copy from a trial's `params`, so `beta2 (2)` is `beta2`."""
     given = frozen.system_attrs.get("fixed_params", {})
     named = {re.sub(r" \(\d+\)$", "", name): value for name, value in given.items()}
-    return {key: redact_values(from_optuna(space.get(key), value)) for key, value in named.items()}
+    return {key: masked(from_optuna(space.get(key), value)) for key, value in named.items()}
 
 
 def _ending(frozen: FrozenTrial, group: Group) -> Ending | None:

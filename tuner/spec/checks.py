@@ -9,14 +9,17 @@ from pydantic import TypeAdapter, ValidationError
 from trainables import Measurement, Operational
 from trainables.protocol import members
 from tuner.errors import describe
-from tuner.spec.fields import flatten, is_marked, nested_model
+from tuner.spec.fields import can_rescore, flatten, is_marked, nested_model
 from tuner.spec.messages import explain, unknown_key_hint
 from tuner.spec.model import Params
 from tuner.spec.plan import Plan
 from tuner.spec.space import Range
-from tuner.support.redact import redact_values
 
 MAX_GRID = 10_000
+_SECRET = (
+    "holds a secret, which would be recorded with each trial. Set it under config. If it is no secret, declare its "
+    "choices as a Literal, or give it a name that does not end in key, token, secret or password."
+)
 
 
 class Checker:
@@ -69,12 +72,21 @@ class Checker:
                 self.problems.append(f"config.{key}: the search fills this in. Move it to the top level of the spec.")
                 del config[key]
         self._update(config=config)
+        self._refuse_masked()
         failures = self._failures({})
         for key, cause in failures.items():
             place = key if key in ("steps", "seed") else f"config.{key}".rstrip(".")
             self.problems.append(f"{place}: {cause}")
         self._update(config={key: value for key, value in config.items() if key not in failures})
         return not self._failures({})
+
+    def _refuse_masked(self) -> None:
+        for key, value in self.plan.spec.config.items():
+            if self.plan.is_masked(key, value) and not self.plan.request.for_sampling:
+                self.problems.append(
+                    f"config.{key}: is masked, since secrets are not stored. Put the real value into a variable, and "
+                    f"add --set 'config.{key}=${{env:NAME}}'."
+                )
 
     def _may_vary(self, place: str, key: str, value: Any) -> bool:
         cause = None
@@ -86,8 +98,8 @@ class Checker:
             cause = "only a grid can list seeds: a search over them would pick luck. Use confirm instead."
         elif nested_model(self.plan.fields[key]):
             cause = f"is a group of settings. Name one of them with a dotted key: {key}.<setting>"
-        elif redact_values(value) != value:
-            cause = "holds a password, which would be recorded with each trial."
+        elif self.plan.holds_secret(key, value):
+            cause = _SECRET
         if cause:
             self.problems.append(f"{place}: {cause}")
         return cause is None
@@ -132,9 +144,16 @@ class Checker:
     def _check_also(self) -> None:
         if confirm := self.plan.spec.confirm:
             also = self._known("confirm.also", flatten(confirm.also, self.plan.fields))
-            for key in also:
-                if not is_marked(self.plan.fields, key, Measurement):
-                    self.problems.append(f"confirm.also.{key}: is not a setting of the measurement")
+            safe = [key for key in self.plan.fields if can_rescore(self.plan.fields, key)]
+            for key in sorted(also.keys() - safe):
+                cause = "is not a setting of the measurement."
+                if is_marked(self.plan.fields, key, Measurement):
+                    cause = "would score a run on other data, or on data that it was trained on."
+                self.problems.append(f"confirm.also.{key}: {cause} Safe to score again: {', '.join(safe) or 'none'}.")
+            also = {key: value for key, value in also.items() if key in safe}
+            self.problems += [
+                f"confirm.also.{key}: {_SECRET}" for key in also if self.plan.holds_secret(key, also[key])
+            ]
             self._update(confirm=confirm.model_copy(update={"also": self._read("confirm.also", also) or {}}))
 
     def _count_grid(self) -> None:

@@ -3,17 +3,18 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from trainables.protocol import PathSetting, members
+from trainables.protocol import Measurement, PathSetting, members
+from tuner.support.redact import VARIABLE
 
 
 def nested_model(field: FieldInfo) -> type[BaseModel] | None:
-    kinds = members(field.annotation)
-    return next((kind for kind in kinds if isinstance(kind, type) and issubclass(kind, BaseModel)), None)
+    allowed = members(field.annotation)
+    return next((kind for kind in allowed if isinstance(kind, type) and issubclass(kind, BaseModel)), None)
 
 
 def all_fields(model: type[BaseModel], within: tuple[type[BaseModel], ...] = ()) -> dict[str, FieldInfo]:
@@ -26,10 +27,36 @@ def all_fields(model: type[BaseModel], within: tuple[type[BaseModel], ...] = ())
     return fields
 
 
-def is_marked(fields: Mapping[str, FieldInfo], key: str, mark: type) -> bool:
-    """Whether the setting, or a model that holds it, has the mark."""
+def marks(fields: Mapping[str, FieldInfo], key: str, mark: type) -> list[Any]:
+    """The marks of one kind on a setting, and on the models that hold it; the innermost last."""
     along = [field for name, field in fields.items() if f"{key}.".startswith(f"{name}.")]
-    return any(item is mark or isinstance(item, mark) for field in along for item in field.metadata)
+    return [item for field in along for item in field.metadata if item is mark or isinstance(item, mark)]
+
+
+def is_marked(fields: Mapping[str, FieldInfo], key: str, mark: type) -> bool:
+    return bool(marks(fields, key, mark))
+
+
+def kinds(annotation: Any) -> list[Any]:
+    """The types that a setting allows, also as items of a list or a mapping."""
+    outer = members(annotation)
+    return outer + [kind for member in outer for item in get_args(member) for kind in kinds(item)]
+
+
+def _path_marks(field: FieldInfo) -> list[Any]:
+    return [mark for mark in field.metadata if isinstance(mark, PathSetting) or mark is PathSetting]
+
+
+def is_path(field: FieldInfo) -> bool:
+    return bool(_path_marks(field)) or Path in kinds(field.annotation)
+
+
+def can_rescore(fields: Mapping[str, FieldInfo], key: str) -> bool:
+    """Whether a trained checkpoint may be scored under another value of this setting."""
+    found = marks(fields, key, Measurement)
+    if not found or nested_model(fields[key]):
+        return False
+    return not is_path(fields[key]) if found[-1].rescore is None else bool(found[-1].rescore)
 
 
 def flatten(values: Mapping[Any, Any], fields: Mapping[str, FieldInfo], prefix: str = "") -> dict[str, Any]:
@@ -67,8 +94,10 @@ def anchor(value: Any, field: FieldInfo | None, base: Path) -> Any:
     """A path setting's value as an absolute path, since trials run in another folder. Other values stay."""
     if field is None or isinstance(value, bool) or not isinstance(value, str | int) or value == "":
         return value
-    marks = [mark for mark in field.metadata if isinstance(mark, PathSetting) or mark is PathSetting]
-    names = [name.casefold() for mark in marks for name in mark.names]
-    if not (marks or Path in members(field.annotation)) or str(value).casefold() in names or "://" in str(value):
+    if VARIABLE.match(str(value)):  # it may turn out absolute
+        return value
+    found = _path_marks(field)
+    names = [name.casefold() for mark in found for name in mark.names]
+    if not (found or Path in members(field.annotation)) or str(value).casefold() in names or "://" in str(value):
         return value
     return absolute(str(value), base)

@@ -1,5 +1,6 @@
 """From a file and `--set` to a plan, or to all of the spec's problems at once."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +11,7 @@ from pydantic.fields import FieldInfo
 
 from tuner.errors import BadInput
 from tuner.spec import overrides as overriding
+from tuner.spec import trust, variables
 from tuner.spec.bundled import bundled, released, with_edits
 from tuner.spec.checks import Checker
 from tuner.spec.document import MAX_BYTES, parse
@@ -18,6 +20,7 @@ from tuner.spec.messages import explain, near_miss
 from tuner.spec.model import Spec
 from tuner.spec.plan import Origin, Plan, Request
 from tuner.spec.trainers import BUILT_IN, find_config, own_code
+from tuner.support.redact import VARIABLE, hide, redact
 
 MAX_EVALUATIONS = 10_000
 _SEARCH_KEYS = ("search", "include", "trials", "sampler", "asha", "confirm", "max_hours")
@@ -63,14 +66,19 @@ def _anchor_paths(data: dict[str, Any], fields: dict[str, FieldInfo], base: Path
         data["include"] = [settings(point) for point in data["include"]]
     if isinstance(data.get("confirm"), dict) and "also" in data["confirm"]:
         data["confirm"] = data["confirm"] | {"also": settings(data["confirm"]["also"])}
-    if isinstance(data.get("trainer_path"), str):
+    if isinstance(data.get("trainer_path"), str) and not VARIABLE.match(data["trainer_path"]):
         data["trainer_path"] = absolute(data["trainer_path"], base)
     return data
 
 
-def _merge(typed: dict[str, Any], overrides: Sequence[str], fields: dict[str, FieldInfo], base: Path) -> dict[str, Any]:
-    """Paths in the file are relative to it, and paths on the command line to the working directory."""
-    merged = _anchor_paths(overriding.apply(_anchor_paths(typed, fields, base), overrides), fields, Path.cwd())
+def _merge(
+    typed: dict[str, Any], overrides: Sequence[str], given: dict[str, str], fields: dict[str, FieldInfo], base: Path
+) -> dict[str, Any]:
+    """Paths in the file are relative to it; those on the command line or in a variable, to the working directory."""
+    merged = overriding.apply(_anchor_paths(typed, fields, base), overrides)
+    # Under `config`, a variable stays as written. Elsewhere its value shapes the search, and so is recorded.
+    merged = {key: value if key == "config" else variables.substitute(value, given) for key, value in merged.items()}
+    merged = _anchor_paths(merged, fields, Path.cwd())
     return {key: value for key, value in merged.items() if value is not None or key not in Spec.model_fields}
 
 
@@ -134,6 +142,13 @@ def _given_keys(data: dict[str, Any]) -> tuple[str, ...]:
     return tuple(sorted([*map(str, data), *nested]))
 
 
+def _without_code(stored: dict[str, Any], today: dict[str, Any]) -> dict[str, Any]:
+    """A space from an output folder's record, which may be anyone's, must neither pick the code nor read variables."""
+    if any(stored.get(key) != today.get(key) for key in ("trainer", "trainer_path")) or variables.names_in(stored):
+        raise BadInput("--output: its record holds a bundled space that no release has shipped. Choose another folder.")
+    return stored
+
+
 def _plan(request: Request, began_with: dict[str, Any] | None) -> Plan:
     path, overrides, baseline_only = locate(request.source), request.overrides, request.baseline_only
     typed, problems = _read(path)
@@ -142,18 +157,24 @@ def _plan(request: Request, began_with: dict[str, Any] | None) -> Plan:
     space = path.stem if is_bundled else request.based_on
     if space and (today := released().get(space)):  # not for a user's own file among the bundled ones
         origin = Origin(space=space, released=began_with or today)
-        typed = with_edits(began_with, today, typed) if began_with and began_with != today else typed
-    data = _merge(typed, overrides, {}, path.parent)
+        if began_with and began_with != today:
+            typed = with_edits(_without_code(began_with, today), today, typed)
+    given = variables.read(overriding.apply(typed, overrides), os.environ)
+    data = _merge(typed, overrides, given, {}, path.parent)
     trainer = str(data.get("trainer", Spec().trainer)).strip()
     trainer = built_in if (built_in := trainer.casefold().replace("-", "_")) in BUILT_IN else trainer
+    code_folder = None if trainer in BUILT_IN else str(data.get("trainer_path", path.parent))
+    came_with_a_folder = trust.came_with_a_folder(path)
     try:
-        config_class = find_config(trainer, None if trainer in BUILT_IN else str(data.get("trainer_path", path.parent)))
+        if code_folder and came_with_a_folder:
+            code_folder = trust.admit(trainer, code_folder, request.trust_code)
+        config_class = find_config(trainer, code_folder)
     except BadInput as error:
         causes = _validate(_spread_seeds(data, baseline_only), {})[1]
         raise BadInput(*problems, *error.problems, *(f"{key}: {cause}" for key, cause in causes.items())) from None
     fields = all_fields(config_class)
     base = Path.cwd() if is_bundled else path.parent  # no user's file lies within the package
-    data = {"name": path.stem} | _spread_seeds(_merge(typed, overrides, fields, base), baseline_only)
+    data = {"name": path.stem} | _spread_seeds(_merge(typed, overrides, given, fields, base), baseline_only)
     if baseline_only:
         data = {key: value for key, value in data.items() if key not in _SEARCH_KEYS} | {"trials": 1, "asha": False}
     spec, causes = _validate(data, fields)
@@ -163,10 +184,14 @@ def _plan(request: Request, began_with: dict[str, Any] | None) -> Plan:
     )
     if not causes.keys() & {"steps", "sampler"}:
         causes = _budget_problems(spec, data) | causes
-    checker = Checker(Plan(request, spec, config_class, replace(origin, given=_given_keys(data))))
+    origin = replace(origin, given=_given_keys(data))
+    plan = Plan(request, spec, config_class, origin, variables=given, came_with_a_folder=came_with_a_folder)
+    hide(plan.to_hide(spec.config | plan.from_variables))  # before a validator's error could repeat one
+    checker = Checker(plan)
     plan = checker.run()
     if problems := [*problems, *(f"{key}: {cause}" for key, cause in causes.items()), *checker.problems]:
         raise BadInput(*dict.fromkeys(problems))
+    hide(plan.hidden)
     seeds = plan.spec.search.get("seed")
     if isinstance(seeds, list) and "seed" not in data:  # or the baseline would run on a seed that the grid lacks
         return Checker(replace(plan, spec=plan.spec.model_copy(update={"seed": seeds[0]}))).run()
@@ -183,7 +208,7 @@ def load_request(request: Request, began_with: dict[str, Any] | None = None) -> 
     try:
         return _plan(request, began_with)
     except BadInput as error:
-        raise error.within(request.source) from None
+        raise BadInput(*map(redact, error.problems)).within(request.source) from None
 
 
 def bundled_names(request: Request) -> tuple[str, str] | None:

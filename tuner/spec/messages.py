@@ -11,6 +11,7 @@ from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
 from trainables.protocol import SettingError, choices
+from tuner.support.redact import is_secret_name, redact
 
 _CAUSES = {
     "missing": "is missing",
@@ -56,7 +57,9 @@ def _cause(error: ErrorDetails, known: Any) -> str:
         cause = error["msg"].removeprefix("Value error, ").replace("Input should", "must")
     if kind in ("missing", "too_short", "value_error"):
         return cause
-    cause += f", not {given!r:.80}" if given is not None else ", but is empty"
+    if any(is_secret_name(str(part)) for part in error["loc"]) and kind != "literal_error":
+        return cause
+    cause += f", not {redact(repr(given)):.80}" if given is not None else ", but is empty"
     if kind == "literal_error":
         return f"{cause}.{near_miss(given, known)}"
     if isinstance(given, str) and re.fullmatch(r"[\d., ]+[kKmM]?", given):

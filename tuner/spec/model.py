@@ -23,11 +23,26 @@ class Asha(Settings):
 class Confirm(Settings):
     """Trains the finalists and the baseline again on new seeds, to tell a real gain from luck."""
 
-    finalists: int = Field(default=2, ge=1, le=20, description="How many of the best trials to train again.")
-    seeds: int = Field(default=3, ge=2, le=100, description="Runs for each finalist, and for the baseline.")
+    finalists: int = Field(default=1, ge=1, le=20, description="How many of the best trials to train again.")
+    seeds: int = Field(
+        default=4,
+        ge=2,
+        le=100,
+        description="Runs for each finalist, and for the baseline, whose run in the search counts as one.",
+    )
+    baseline_seeds: int | None = Field(
+        default=None, ge=2, le=100, description="Another number of runs for the baseline. Default: `seeds`."
+    )
     also: dict[str, Any] = Field(
         default={}, description="Measurement settings under which each run is scored once more, such as sample counts."
     )
+
+    @property
+    def seeds_of_baseline(self) -> int:
+        return self.baseline_seeds or self.seeds
+
+    def new_runs(self, reuses_baseline: bool = True) -> int:
+        return self.finalists * self.seeds + self.seeds_of_baseline - reuses_baseline
 
 
 class Resources(Settings):

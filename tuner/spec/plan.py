@@ -1,18 +1,22 @@
 """A checked spec, which turns suggested values into trainer configs."""
 
+import hashlib
 import itertools
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from pydantic.fields import FieldInfo
 
 from trainables import Operational, TrainerConfig
-from tuner.spec.fields import all_fields, flatten, is_marked, unflatten
+from tuner.spec.fields import all_fields, anchor, flatten, is_marked, unflatten
 from tuner.spec.model import Params, Spec
-from tuner.support.redact import redact_values
+from tuner.spec.secrets import is_free_text, is_masked, is_secret, masked, secrets_in
+from tuner.spec.variables import names_in, substitute
+from tuner.support.redact import MASK, is_secret_name
 
 
 def identity(settings: object) -> str:
@@ -27,6 +31,8 @@ class Request:
     overrides: tuple[str, ...] = ()
     baseline_only: bool = False
     based_on: str | None = None  # the bundled space that the file is an edited copy of
+    trust_code: bool = False  # that of an output folder's spec
+    for_sampling: bool = False  # which seldom needs a secret, so a masked one is no error
 
 
 @dataclass(frozen=True)
@@ -61,6 +67,8 @@ class Plan:
     origin: Origin = field(default_factory=Origin)
     old_defaults: tuple[OldDefault, ...] = ()
     auto: Mapping[str, Any] = field(default_factory=dict)  # what `auto` stands for in this search
+    variables: Mapping[str, str] = field(default_factory=dict, repr=False)  # those that `spec.config` names
+    came_with_a_folder: bool = False  # the spec is an output folder's, and perhaps not this user's
 
     @property
     def source(self) -> str:
@@ -81,7 +89,16 @@ class Plan:
         return unflatten(flat, self.fields)
 
     def _given(self, params: Params) -> Params:
-        return {"steps": self.spec.steps, "seed": self.spec.seed} | self.spec.config | params
+        return {"steps": self.spec.steps, "seed": self.spec.seed} | self.spec.config | self.from_variables | params
+
+    @cached_property
+    def from_variables(self) -> Params:
+        """The values of the settings that name a variable. A relative path is as on the command line."""
+        return {
+            key: anchor(substitute(value, self.variables), self.fields.get(key), Path.cwd())
+            for key, value in self.spec.config.items()
+            if names_in(value)
+        }
 
     def _kept(self, today: Params) -> Params:
         """The old defaults that apply. Where several would, that of a trial with the same choices comes first."""
@@ -117,7 +134,7 @@ class Plan:
         point = identity(params)
         if point not in self._identities:
             inactive = self.inactive(params)
-            active = {key: value for key, value in self.settings(params).items() if key not in inactive}
+            active = {key: value for key, value in self.masked(params).items() if key not in inactive}
             self._identities[point] = identity(active)
         return self._identities[point]
 
@@ -126,15 +143,70 @@ class Plan:
         """Each decision asks for every trial's, and building a config is slow."""
         return {}
 
+    @cached_property
+    def secret_keys(self) -> set[str]:
+        return {key for key, item in self.fields.items() if is_secret(key, item)}
+
+    def masked(self, params: Params) -> Params:
+        """Every setting of a trial, without its secrets."""
+        return {key: masked(value, key in self.secret_keys) for key, value in self.dump(params).items()}
+
+    def shown(self, params: Params) -> Params:
+        """The same, with each variable as it was written."""
+        shown = self.masked(params)
+        written = (self.from_variables.keys() & shown.keys()) - params.keys()
+        return shown | {key: masked(self.spec.config[key], key in self.secret_keys) for key in written}
+
     def settings(self, params: Params) -> Params:
         """The settings that decide a trial's result, as they are recorded."""
-        dumped = redact_values(self.dump(params))
-        return {key: value for key, value in dumped.items() if not is_marked(self.fields, key, Operational)}
+        return {key: value for key, value in self.shown(params).items() if not is_marked(self.fields, key, Operational)}
+
+    def holds_secret(self, key: str, value: Any) -> bool:
+        return bool(secrets_in(value, key in self.secret_keys))
+
+    def is_masked(self, key: str, value: Any) -> bool:
+        return is_masked(value, key in self.secret_keys)
+
+    def to_hide(self, values: Params) -> dict[str, str]:
+        """What must not show in free text, such as a trainer's log, and what stands there in its place."""
+        hidden: dict[str, str] = {}
+        for key, value in values.items():
+            declared = self.fields.get(key)
+            # A plain default, such as `label_key = "labels"`, is no secret: it stands in the code.
+            if declared is None or not (isinstance(value, str) and value == declared.default):
+                hidden |= dict.fromkeys(secrets_in(value, is_secret(key, declared)), MASK)
+        for key, value in self.spec.config.items():
+            is_text = key in self.fields and is_free_text(self.fields[key])
+            names = [name for name in names_in(value) if is_text or is_secret_name(name)]
+            hidden |= {self.variables[name]: f"${{env:{name}}}" for name in names}
+        return hidden
+
+    @cached_property
+    def hidden(self) -> dict[str, str]:
+        """`to_hide` of the baseline, whose defaults may come from the environment too."""
+        return self.to_hide(flatten(self.config({}).model_dump(), self.fields))
+
+    def must_stay(self, key: str) -> bool:
+        """Whether a setting must keep its value when the search continues. A key may be rotated."""
+        is_secret_text = key in self.secret_keys and isinstance(self._baseline.get(key), str | None)
+        return not is_secret_text and not is_marked(self.fields, key, Operational)
+
+    @cached_property
+    def _baseline(self) -> Params:
+        return self.masked({})
+
+    def fingerprint(self, key: str) -> str:
+        """Tells whether a baseline's value has changed in more than its secrets. Slow, so that it is hard to guess."""
+        text = identity(self._baseline.get(key))
+        for name in filter(is_secret_name, self.variables):
+            text = text.replace(identity(self.variables[name])[1:-1], MASK)
+        return hashlib.scrypt(text.encode(), salt=f"{self.spec.name} {key}".encode(), n=2**14, r=8, p=1, dklen=8).hex()
 
     def complete(self, params: Params) -> Params:
         """`params`, with the value that follows for each searched setting that it leaves out. None is inactive."""
         dumped, inactive = self.dump(params), self.inactive(params)
-        return {key: dumped.get(key, params.get(key)) for key in [*self.spec.search, *params] if key not in inactive}
+        values = {key: dumped.get(key, params.get(key)) for key in [*self.spec.search, *params] if key not in inactive}
+        return {key: value for key, value in values.items() if not self.holds_secret(key, value)}
 
     @cached_property
     def fixed_points(self) -> dict[str, Params]:
@@ -142,6 +214,8 @@ class Plan:
         points: list[Params] = [{}, *self.spec.include]
         if self.spec.is_grid:
             lists = {key: values for key, values in self.spec.search.items() if isinstance(values, list)}
+            if "seed" in lists:  # last, so that a point's seeds run together, and its checkpoints can soon go
+                lists["seed"] = lists.pop("seed")
             points += [{"seed": seed} | point for point in self.spec.include for seed in lists.get("seed", [])]
             points += [dict(zip(lists, values, strict=True)) for values in itertools.product(*lists.values())]
         unique: dict[str, Params] = {}
@@ -150,9 +224,9 @@ class Plan:
         return unique
 
     def resolved(self) -> Spec:
-        """The spec as it is shown and stored: with every setting of the baseline, and without passwords."""
-        dumped = {key: value for key, value in self.dump({}).items() if key not in ("steps", "seed")}
-        return self.spec.model_copy(update={"config": redact_values(unflatten(dumped, self.fields))})
+        """The spec as it is shown and stored: with every setting of the baseline, and without secrets."""
+        shown = {key: value for key, value in self.shown({}).items() if key not in ("steps", "seed")}
+        return self.spec.model_copy(update={"config": unflatten(shown, self.fields)})
 
     def as_typed(self) -> dict[str, Any]:
         """The spec without its defaults, so that whoever reads it can still tell those from the user's values."""

@@ -13,7 +13,8 @@ from tuner.spec.messages import near_miss
 BUILT_IN = {"gan": "trainables.gan:GanConfig", "gan_mae": "trainables.gan_mae:GanMaeConfig"}
 
 
-def find_config(trainer: str, folder: str | None) -> type[TrainerConfig]:
+def split_name(trainer: str) -> tuple[str, str]:
+    """The module and the class."""
     module_name, colon, class_name = BUILT_IN.get(trainer, trainer).partition(":")
     if not colon or not all(part.isidentifier() for part in [*module_name.split("."), class_name]):
         raise BadInput(
@@ -21,6 +22,11 @@ def find_config(trainer: str, folder: str | None) -> type[TrainerConfig]:
         )
     if module_name.endswith(".py"):
         raise BadInput(f"trainer: name the module without .py: {module_name.removesuffix('.py')}:{class_name}")
+    return module_name, class_name
+
+
+def find_config(trainer: str, folder: str | None) -> type[TrainerConfig]:
+    module_name, class_name = split_name(trainer)
     if folder and folder not in sys.path:
         sys.path.insert(0, folder)
     try:
@@ -44,9 +50,13 @@ def import_root(module_name: str) -> Path:
     return file.parents[module_name.count(".") + (file.stem == "__init__")]
 
 
+def is_installed(root: Path) -> bool:
+    return root.name in ("site-packages", "dist-packages")
+
+
 def own_code(trainer: str) -> Path | None:
     """The folder that an imported trainer's module lies in, unless it is an installed package."""
     if trainer in BUILT_IN:
         return None
     folder = import_root(trainer.partition(":")[0])
-    return None if folder.name in ("site-packages", "dist-packages") else folder
+    return None if is_installed(folder) else folder

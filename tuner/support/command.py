@@ -19,12 +19,22 @@ def parser(name: str, description: str | None) -> argparse.ArgumentParser:
     return argparse.ArgumentParser(prog=f"python -m tuner.{name}", description=description)
 
 
-def add_spec_arguments(arguments: argparse.ArgumentParser, default_output: str) -> None:
-    arguments.add_argument("spec", metavar="SPEC", help="a YAML file, or a bundled space such as quickstart")
-    arguments.add_argument("--output", metavar="DIR", help=f"the output folder (default: {default_output})")
+def add_reading_arguments(arguments: argparse.ArgumentParser) -> None:
+    """For a command that reads a spec."""
     arguments.add_argument(
         "--set", metavar="KEY=VALUE", action="append", default=[], help="override a key, such as config.width=0.5"
     )
+    arguments.add_argument(
+        "--trust-code",
+        action="store_true",
+        help="run the trainer that an output folder's spec names, although you have not run that code here before",
+    )
+
+
+def add_spec_arguments(arguments: argparse.ArgumentParser, default_output: str) -> None:
+    arguments.add_argument("spec", metavar="SPEC", help="a YAML file, or a bundled space such as quickstart")
+    arguments.add_argument("--output", metavar="DIR", help=f"the output folder (default: {default_output})")
+    add_reading_arguments(arguments)
     arguments.add_argument(
         "--accept-changes", action="store_true", help="continue although your trainer's code has changed"
     )

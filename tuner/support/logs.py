@@ -1,4 +1,4 @@
-"""Keeps the libraries' log lines off the terminal. They go to the output folder, without passwords."""
+"""Keeps the libraries' log lines off the terminal. They go to the output folder, without secrets."""
 
 import logging
 from logging.handlers import RotatingFileHandler

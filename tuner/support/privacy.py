@@ -14,11 +14,23 @@ _NO_TELEMETRY = {
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "DO_NOT_TRACK": "true",
 }
+_LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _REAL_HOME = "TUNER_REAL_HOME"
 
 
-def disable_telemetry() -> None:
+def _bypass_proxy_on_loopback() -> None:
+    """Ray's gRPC and the HTTP clients would hand a proxy even this traffic, tokens included. Downloads still use it."""
+    given = os.environ.get("no_proxy", os.environ.get("NO_PROXY", ""))
+    for name in ("no_proxy", "NO_PROXY", "no_grpc_proxy"):
+        hosts = [host.strip() for host in os.environ.get(name, given).split(",") if host.strip()]
+        if hosts != ["*"] or name == "no_grpc_proxy":  # Python reads "*" only alone, and gRPC not at all
+            os.environ[name] = ",".join(dict.fromkeys([*hosts, *_LOOPBACK]))
+
+
+def keep_local() -> None:
+    """Call before importing Ray or MLflow."""
     os.environ.update(_NO_TELEMETRY)
+    _bypass_proxy_on_loopback()
 
 
 def bind_ray_to_loopback() -> None:

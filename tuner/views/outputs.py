@@ -9,6 +9,7 @@ from tuner.analysis.result import Winner, summarise
 from tuner.record.folder import Folder
 from tuner.record.model import Snapshot
 from tuner.record.store import Store
+from tuner.spec.secrets import is_masked
 from tuner.support.files import flush, remove, replacing, to_json, write_text
 
 
@@ -41,10 +42,13 @@ def _best_spec(snapshot: Snapshot, won: Winner) -> dict[str, Any]:
     spec = snapshot.spec.to_data()
     settings = spec["config"] | won.run.settings  # the baseline's supply those that do not change a result
     nested = {key.partition(".")[0] for key in settings if "." in key}
+    given = snapshot.header.origin.given if snapshot.header.origin else ()
+    # Stars would be refused. Where they stand for a default, the trainer can fill it in again.
+    defaults = {key for key, value in settings.items() if is_masked(value, True) and f"config.{key}" not in given}
     return {
         "name": f"{spec['name']}-best"[-120:],
         **{key: spec[key] for key in ("trainer", "trainer_path", "stall_seconds") if spec[key]},
-        "config": {key: value for key, value in settings.items() if key not in {"steps", "seed", *nested}},
+        "config": {key: value for key, value in settings.items() if key not in {"steps", "seed", *nested, *defaults}},
         **{key: spec[key] for key in ("steps", "evaluate_every", "resources")},
         "seed": settings["seed"],
     }

@@ -13,6 +13,7 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
+from tuner.analysis.ranking import has_several_seeds, ranked_points, table_rows
 from tuner.analysis.result import summarise, winner
 from tuner.policy import asha
 from tuner.policy.forecast import confirmation_runs, seconds_left
@@ -41,14 +42,13 @@ def _status(snapshot: Snapshot, unstarted: int, slots: int) -> str:
     ended = sum(trial.ending is not None for trial in snapshot.trials)
     parts = [f"{ended}/{len(snapshot.trials) + unstarted} trials"]
     if snapshot.runs:
-        planned = max(len(snapshot.runs), confirmation_runs(snapshot.spec))
+        planned = max(len(snapshot.runs), confirmation_runs(snapshot))
         parts.append(f"{sum(run.ending is not None for run in snapshot.runs)}/{planned} confirmation runs")
     if running := [trial for trial in snapshot.everything if not trial.ending]:
         shown = ", ".join(f"{trial.label} at step {trial.step}" for trial in running[:2])
         parts.append(shown + (f" and {len(running) - 2} more" if len(running) > 2 else ""))
-    if ranking := snapshot.ranking():
-        value = words.number(snapshot.peak(ranking[0]).value)
-        parts.append(f"best so far {value} (trial {ranking[0].number})")
+    if points := ranked_points(snapshot):
+        parts.append(f"best so far {words.spread(points[0].mean, points[0].std)} (trial {points[0].best.number})")
     if (left := seconds_left(snapshot, unstarted, slots)) is not None:
         parts.append(f"about {words.duration(left)} left")
     return " | ".join(parts)
@@ -79,7 +79,7 @@ class Terminal:
         goal = "minimise" if objective.mode == "min" else "maximise"
         self.say(f"Objective: {goal} {objective.name}" + (f" ({objective.protocol})" if objective.protocol else ""))
         trials = len(snapshot.trials) + unstarted
-        search, confirm = trials * spec.steps, confirmation_runs(spec) * spec.steps
+        search, confirm = trials * spec.steps, confirmation_runs(snapshot) * spec.steps
         extra = f": {search:,} for the search and {confirm:,} for the confirmation" if confirm else ""
         self.say(f"{trials} × {spec.steps:,} steps. At most {search + confirm:,} steps in all{extra}.")
         if spec.asha:
@@ -121,16 +121,17 @@ class Terminal:
 
     def _table(self, snapshot: Snapshot) -> Table:
         keys = list(dict.fromkeys(key for trial in snapshot.trials for key in trial.params))
-        trials = [*snapshot.ranking(), *(trial for trial in snapshot.trials if not trial.has_result)]
-        shown = [trial for rank, trial in enumerate(trials) if rank < _TABLE_ROWS or trial.role == "baseline"]
-        table = Table(
-            box=box.SIMPLE_HEAD, padding=0, caption=f"{len(shown)} of {len(trials)} trials" if shown != trials else None
-        )
-        for name in ["trial", snapshot.objective.name, *keys, "steps", "state"]:
+        rows = table_rows(snapshot)
+        shown = [row for rank, row in enumerate(rows) if rank < _TABLE_ROWS or row[0].role == "baseline"]
+        caption = f"{len(shown)} of {len(rows)} trials" if len(shown) < len(rows) else None
+        table = Table(box=box.SIMPLE_HEAD, padding=0, caption=caption)
+        mean_column = ["mean over seeds"] if has_several_seeds(snapshot) else []
+        for name in ["trial", *mean_column, snapshot.objective.name, *keys, "steps", "state"]:
             table.add_column(_plain(f"{name} "), overflow="fold")
-        for trial in shown:
+        for trial, point in shown:
             value = snapshot.peak(trial).value if trial.has_result else "-"
-            cells = [trial.number or "0 base", value, *map(trial.shown, keys), trial.step]
+            mean = [words.point_mean(point)] if mean_column else []
+            cells = [trial.number or "0 base", *mean, value, *map(trial.shown, keys), trial.step]
             table.add_row(*(_plain(words.number(cell)) for cell in cells), _plain(trial.state, _STYLES[trial.state]))
         return table
 

@@ -4,15 +4,27 @@ import textwrap
 from typing import Any
 
 from tuner.analysis.confirmation import Candidate, Confirmation
+from tuner.analysis.ranking import Point
 from tuner.analysis.result import BestCheckpoint, Result
 from tuner.record.model import Snapshot, Trial
 from tuner.spec.model import Params
+from tuner.support.redact import redact
 
 _SHOWN_METRICS = ("memorised", "kid", "precision", "recall")
 
 
 def number(value: Any) -> str:
     return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def spread(mean: float, std: float | None) -> str:
+    return number(mean) if std is None else f"{number(mean)} ± {std:.2g}"
+
+
+def point_mean(point: Point | None) -> str:
+    if point is None:
+        return "–"
+    return spread(point.mean, point.std) + ("" if point.is_complete else " (incomplete)")
 
 
 def settings(params: Params) -> str:
@@ -32,7 +44,7 @@ def counted(count: int, noun: str) -> str:
 
 def brief(reason: str) -> str:
     """As a short sentence. A CUDA error is a whole paragraph, which the trial's log holds."""
-    short = textwrap.shorten(reason, 200, placeholder=" …")
+    short = textwrap.shorten(redact(reason), 200, placeholder=" …")
     return short if short.endswith((".", "…")) else f"{short}."
 
 
@@ -45,14 +57,22 @@ def headline(result: Result) -> str:
     if best is None:
         return "No trial has given a result."
     protocol = f" ({objective.protocol})" if objective.protocol else ""
-    if not (best.confirmed and result.confirmation):
+    if best.std is None:
         return f"Best: {who(best.trial)}, {objective.name} {number(best.value)} at step {best.step}{protocol}"
-    seeds = len(result.confirmation.candidates[0].seeds)
-    value = f"{number(best.value)} ± {best.std:.2g}"
-    return f"Best: {who(best.trial)}, {objective.name} {value} over {seeds} new seeds{protocol}"
+    if best.confirmed and result.confirmation:
+        values = next(item.values for item in result.confirmation.candidates if item.trial == best.trial)
+    else:
+        values = result.points[0].values if result.points else []
+    seeds = f"{len(values)} {'new seeds' if best.confirmed and best.trial else 'seeds'}"
+    return f"Best: {who(best.trial)}, {objective.name} {spread(best.value, best.std)} over {seeds}{protocol}"
 
 
 def _verdict(confirmation: Confirmation, name: str) -> str:
+    if confirmation.identical_runs:
+        return (
+            "Unclear: different seeds gave identical runs, which are no evidence. Either the trainer ignores its seed, "
+            f"or {name} is too coarse to tell runs apart. Difference in {name}: {confirmation.difference:+.3g}."
+        )
     if confirmation.interval is None:
         lacking = "the baseline" if confirmation.candidates[0].mean is None else "every finalist"
         return f"Unclear: no comparison can be made, as {lacking} has a seed that gave no value."
@@ -95,9 +115,14 @@ def findings(result: Result, confirm_wanted: bool) -> list[str]:
     best, confirmation, lines = result.best, result.confirmation, []
     if confirmation:
         lines.append(_verdict(confirmation, result.objective.name))
+        if confirmation.earlier_verdict:
+            lines.append(
+                f"The verdict has changed from {confirmation.earlier_verdict} to {confirmation.verdict}. The runs are "
+                "the same, but release 0.1.0 assumed that all candidates vary equally between seeds."
+            )
         lines += [line for candidate in confirmation.candidates for line in _mishaps(candidate)]
         lines += [
-            f"Scored again, {who(candidate.trial)}: {number(also.mean)} ± {also.std:.2g} ({also.protocol})"
+            f"Scored again, {who(candidate.trial)}: {spread(also.mean, also.std)} ({also.protocol})"
             for candidate in confirmation.candidates
             if (also := candidate.also) and best and candidate.trial in (0, best.trial)
         ]
@@ -108,7 +133,8 @@ def findings(result: Result, confirm_wanted: bool) -> list[str]:
             "No confirmation backs it." if confirm_wanted else "Add `confirm` to the spec to test it on new seeds."
         )
         way_out = way_out if len(result.trials) > 1 else ""
-        lines.append(f"This value is optimistic: it is the best of many noisy evaluations. {way_out}".strip())
+        picked = "evaluations" if best.std is None else "means, each of its runs' best evaluations"
+        lines.append(f"This value is optimistic: it is the best of many noisy {picked}. {way_out}".strip())
     if result.best_checkpoint:
         lines += _checkpoint_findings(result.best_checkpoint, result.objective.name)
     if best and best.test:

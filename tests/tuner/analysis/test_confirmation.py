@@ -1,44 +1,15 @@
 import json
 from statistics import fmean, stdev
 
-import numpy as np
+import optuna
 import pytest
-from scipy.stats import dunnett
 from toy import Toy
 
 from trainables import Diverged
 from tuner.analysis.result import summarise
-from tuner.analysis.verdict import compare
+from tuner.errors import BadInput
 from tuner.spec.load import load
 from tuner.views import words
-
-
-def _share_better(gain):
-    rng = np.random.default_rng(0)
-    draws = rng.normal(size=(1000, 3, 3)) - np.array([0, 0, gain])[:, None]
-    return fmean(compare(draw[0], list(draw[1:]), "min")[3] == "better" for draw in draws.tolist())
-
-
-def test_better_is_rare_when_nothing_differs():
-    assert _share_better(0) <= 0.05
-
-
-def test_better_is_common_when_a_finalist_is_four_deviations_ahead():
-    assert _share_better(4) >= 0.8
-
-
-def test_the_interval_is_dunnetts():
-    baseline, finalists = [5.0, 6.5, 5.4], [[4.9, 5.8, 6.0], [3.0, 3.3, 4.1]]
-    low, high = dunnett(*finalists, control=baseline, rng=1).confidence_interval()
-    index, difference, interval, verdict = compare(baseline, finalists, "min")
-    assert (index, verdict) == (1, "better")
-    assert (difference, *interval) == pytest.approx((-13 / 6, low[1], high[1]), abs=0.02)
-    assert compare(baseline, finalists[1:], "max")[3] == "worse"
-
-
-def test_seeds_that_all_agree_give_a_verdict_without_nan():
-    assert compare([2, 2], [[2, 2]], "min") == (0, 0, (0, 0), "unclear")
-    assert compare([2, 2], [[1, 1]], "min") == (0, -1, (-1, -1), "better")
 
 
 @pytest.fixture
@@ -51,7 +22,7 @@ def test_the_winner_is_the_best_mean_of_fresh_scores_on_unused_seeds(confirming)
     snapshot, result = confirming.drive(slots=3), confirming.result()
     candidates, best = result["confirmation"]["candidates"], result["best"]
     seeds = [seed["seed"] for candidate in candidates for seed in candidate["seeds"]]
-    assert len(set(seeds) - {0}) == 9
+    assert (len(set(seeds)), seeds[0], len(snapshot.runs)) == (9, 0, 8)
     assert {run.step for run in snapshot.runs} == {30}
     won = min(candidates, key=lambda candidate: candidate["mean"])
     values = [seed["value"] for seed in won["seeds"]]
@@ -81,12 +52,12 @@ def test_the_baseline_wins_if_it_is_best(confirming):
 
 
 def test_confirm_can_be_added_given_more_seeds_and_follows_an_extension(confirming):
-    confirming.write(confirm={"finalists": 2, "seeds": 3}, steps=30)
+    confirming.write(config={"noise": 0.01}, confirm={"finalists": 2, "seeds": 3}, steps=30)
     plain = confirming.drive("confirm=null")
     assert "optimistic" in " ".join(words.findings(summarise(plain), False))
     first = confirming.drive("confirm.seeds=2")
     more = confirming.drive()
-    assert (len(first.runs), len(more.runs), more.runs[:6]) == (6, 9, first.runs)
+    assert (len(first.runs), len(more.runs), more.runs[:5]) == (5, 8, first.runs)
     confirming.drive("trials=9", "include=[{x: 0.2, y: 0.3}]", intervals=1)
     assert confirming.result()["confirmation"] is None
     confirming.drive("trials=9", "include=[{x: 0.2, y: 0.3}]")
@@ -139,5 +110,74 @@ def test_a_seed_that_failed_runs_again_the_next_time(confirming, monkeypatch):
     confirming.drive(*ONE_FINALIST)
     assert confirming.result()["confirmation"]["verdict"] == "unclear"
     monkeypatch.undo()
-    assert len(confirming.drive(*ONE_FINALIST).runs) == 6
+    assert len(confirming.drive(*ONE_FINALIST).runs) == 5
     assert confirming.result()["confirmation"]["verdict"] == "better"
+
+
+def test_the_baselines_own_run_is_scored_again_and_counts_as_a_seed(confirming):
+    confirming.drive("confirm=null", "asha=false")  # the baseline is far from the best, and its checkpoint stays
+    snapshot = confirming.drive("confirm=true", "asha=false")
+    baseline, finalist = confirming.result()["confirmation"]["candidates"]
+    own = baseline["seeds"][0]
+    assert (len(snapshot.runs), len(baseline["seeds"]), len(finalist["seeds"])) == (7, 4, 4)
+    assert (own["run"], own["seed"]) == (None, 0)
+    assert own["value"] != confirming.result()["trials"][0]["value"]
+    assert not any("goes back" in line for line in confirming.said)
+
+
+def test_the_baselines_own_run_is_handed_over_if_it_is_the_best(confirming, monkeypatch):
+    monkeypatch.setattr(Toy, "rescore", lambda self, seed: {"score": self.config.x + seed / 1e6})
+    snapshot = confirming.drive("config.x=-1", "confirm={seeds: 3, baseline_seeds: 4}")
+    assert (confirming.result()["best"]["trial"], confirming.result()["best"]["seed"], len(snapshot.runs)) == (0, 0, 6)
+    assert "over 4 seeds" in words.headline(summarise(snapshot))
+
+
+def test_a_baseline_that_was_stopped_early_is_no_seed(confirming):
+    confirming.drive(intervals=1)
+    study = optuna.load_study(study_name="toy", storage=f"sqlite:///{confirming.output}/study.db")
+    study.tell(0, state=optuna.trial.TrialState.PRUNED)
+    confirming.drive()
+    assert [seed["seed"] for seed in confirming.result()["confirmation"]["candidates"][0]["seeds"]] == [
+        1000,
+        1001,
+        1002,
+    ]
+
+
+@pytest.mark.parametrize("noisy_scores", [False, True])
+def test_a_trainer_that_ignores_its_seed_gets_no_verdict(confirming, monkeypatch, noisy_scores):
+    if noisy_scores:
+        monkeypatch.setattr(Toy, "rescore", lambda self, seed: {"score": self.config.x + seed % 7 / 1000})
+    snapshot = confirming.drive("config.noise=0")
+    confirmation = confirming.result()["confirmation"]
+    assert (confirmation["verdict"], confirmation["interval"], confirmation["identical_runs"]) == (
+        "unclear",
+        None,
+        True,
+    )
+    assert "the trainer ignores its seed" in words.findings(summarise(snapshot), True)[0]
+
+
+@pytest.mark.parametrize(
+    ("space", "setting"),
+    [
+        ("quickstart", "data=cifar10"),
+        ("quickstart", "image_size=16"),
+        ("gan_mae_quickstart", "data=cifar10"),
+        ("gan_mae_quickstart", "validation_samples=100"),
+        ("gan_mae_quickstart", "stage=finetune"),
+        ("gan_mae_quickstart", "pretrained=runs/other"),
+    ],
+)
+def test_also_refuses_other_data_and_names_what_is_safe(space, setting):
+    with pytest.raises(BadInput, match=r"on other data.*Safe to score again: .*_samples"):
+        load(space, [f"confirm.also.{setting}"])
+
+
+def test_also_takes_a_path_only_where_the_trainer_says_that_it_is_safe(lab):
+    assert load("quickstart", ["confirm.also={features: inception, feature_weights: /w.pt}"]).spec.confirm.also
+    (lab.path / "own.py").write_text(
+        "from toy import *\nclass Config(ToyConfig):\n    images: Annotated[Path | None, Measurement()] = None"
+    )
+    with pytest.raises(BadInput, match=r"also\.images: would score a run on other data"):
+        lab.plan("trainer=own:Config", "confirm.also.images=held-out")

@@ -10,10 +10,10 @@ import pytest
 from toy import Toy, ToyConfig, expected
 
 from tests.support.harness import curves, take_turn, updates
-from tuner.engine.code import read_code
 from tuner.engine.slot import Slot
 from tuner.errors import BadInput, RunFailed
 from tuner.record.folder import Folder
+from tuner.spec.code import read_code
 from tuner.views import words
 
 TRAIN = Toy.train
@@ -173,5 +173,5 @@ def test_a_worker_that_starts_after_an_edit_runs_the_code_that_the_command_began
             return next(update.outcome for update in updates(work, slot) if update.outcome).value
 
         assert first_value(assignment) == expected(ToyConfig(), 10)
-        edited = replace(assignment.config, sources=read_code(lab.plan().spec).sources)
+        edited = replace(assignment.config, sources=read_code(own_module.stem, lab.path).sources)
         assert first_value(replace(assignment, config=edited, is_retry=True)) > 1000

@@ -217,15 +217,15 @@ def test_a_lost_worker_is_retried_from_its_checkpoint_a_bounded_number_of_times(
     assert (starts, record.snapshot.trials[0].state) == ([10, 10, 10, None], "failed")
 
 
-def test_the_disk_holds_only_the_running_and_the_few_best_checkpoints(lab):
+def test_the_disk_holds_only_the_running_the_baselines_and_the_few_best_checkpoints(lab):
     lab.write(trials=25, steps=30, asha=False)
     snapshot = lab.drive(slots=2, intervals=63)
     running = {f"trial-{trial.number}" for trial in snapshot.trials if not trial.ending and trial.evaluations}
     finished = sorted((t for t in lab.result()["trials"] if t["state"] == "completed"), key=lambda t: t["value"])
     kept = [path.name.partition("_")[0] for path in (lab.output / "checkpoints").iterdir()]
     assert running
-    assert set(kept) == running | {f"trial-{trial['number']}" for trial in finished[:3]}
-    assert len(kept) <= 2 * len(running) + 3
+    assert set(kept) == running | {"trial-0"} | {f"trial-{trial['number']}" for trial in finished[:3]}
+    assert len(kept) <= 2 * len(running) + 4
 
 
 def test_a_moved_folder_continues(lab):

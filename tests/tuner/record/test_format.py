@@ -8,8 +8,11 @@ from toy import ToyConfig, expected
 from tests.support.harness import DAMAGE
 from tuner.record.folder import Folder
 from tuner.record.model import Header
+from tuner.record.store import open_store
+from tuner.views.report import render
 
-# The spec of all but `run_finished`. There, trial 1 failed at step 20, and the others stood at steps 40 and 20.
+# The spec of all but `run_finished` and `run_grid`.
+# There, trial 1 failed at step 20, and the others stood at steps 40 and 20.
 SPEC = {
     "search": {"x": {"low": 0, "high": 1}},
     "include": [{"x": 0.3, "fault": "raise"}, {"x": 0.25}],
@@ -17,6 +20,21 @@ SPEC = {
     "trials": 4,
     "asha": False,
 }
+GRID = {
+    "trainer": "toy:SecretConfig",
+    "config": {"noise": 0.05, "api_key": "made-up-1234", "url": "https://db/x?token=made-up-5678"},
+    "search": {"x": [0.2, 0.3]},
+    "sampler": "grid",
+    "seed": [6, 7],
+    "steps": 1,
+    "evaluate_every": 1,
+    "trials": None,
+    "confirm": {"finalists": 1, "seeds": 2},
+}
+
+
+def report(lab):
+    return render(Folder(str(lab.output)).read(), open_store(str(lab.output)))
 
 
 def curve(x):
@@ -32,6 +50,45 @@ def test_a_finished_search_opens_whole_and_continues(lab):
     assert json.loads((lab.output / "best/state.json").read_text())["x"] == stored["best"]["params"]["x"]
     assert len(lab.drive("trials=4").trials) == 4
     assert lab.result()["trials"][:3] == stored["trials"]
+
+
+def test_a_stored_confirmation_starts_no_run_and_the_report_names_a_changed_verdict(lab):
+    assert lab.unpack("run_finished")["confirmation"]["verdict"] == "better"
+    runs = Folder(str(lab.output)).read().runs
+    assert "The verdict has changed from better to unclear" in report(lab)
+    lab.write(trials=3, steps=20, confirm={"finalists": 1, "seeds": 2})
+    for _ in range(2):
+        assert [run.uid for run in lab.drive().runs] == [run.uid for run in runs]
+        assert "The verdict has changed from better to unclear" in report(lab)
+    lab.drive("confirm.seeds=3")
+    assert "The verdict has changed" not in report(lab)
+
+
+def test_a_stored_grid_keeps_its_lucky_finalist_until_it_is_extended(lab):
+    stored = lab.unpack("run_grid")
+    lab.write(**GRID)
+    for _ in range(2):
+        assert len(lab.drive().runs) == 4
+        assert lab.result()["confirmation"]["candidates"] == stored["confirmation"]["candidates"]
+    assert stored["best"]["params"]["x"] == 0.3
+    lab.drive("search.x=[0.2, 0.3, 0.8]")
+    assert lab.result()["best"]["params"]["x"] == 0.2
+
+
+def test_secrets_that_were_stored_are_no_longer_shown_and_do_not_block_the_search(lab, monkeypatch):
+    lab.unpack("run_grid")
+    assert "made-up" not in report(lab)
+    monkeypatch.setenv("KEY", "rotated-1234")
+    lab.write(**GRID)
+    snapshot = lab.drive("config.api_key=${env:KEY}")
+    assert "made-up" not in snapshot.model_dump_json() + (lab.output / "best.yaml").read_text() + report(lab)
+
+
+def test_a_confirmation_that_is_added_does_not_train_a_baseline_again_whose_checkpoint_was_deleted(lab):
+    lab.unpack("run_interrupted")
+    DAMAGE["missing"](next(lab.output.glob("checkpoints/trial-0_*")))
+    lab.write(**SPEC, confirm=True)
+    assert [run.repeats for run in lab.drive().runs].count(0) == 4
 
 
 @pytest.mark.parametrize("damage", [None, "missing", "cut off"])

@@ -15,8 +15,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tuner.engine.code import OUR_PACKAGES
 from tuner.errors import BadInput, RunFailed, describe
+from tuner.spec.code import OUR_PACKAGES
 from tuner.spec.plan import Plan
 from tuner.support import logs, privacy
 from tuner.support.signals import Signals
@@ -99,7 +99,7 @@ def _join(address: str | None, environment: dict[str, Any] | None) -> Any:
 @contextmanager
 def connect(plan: Plan, address: str | None, dashboard: bool, signals: Signals) -> Iterator[Cluster]:
     """Refuses a trial that could never be placed."""
-    privacy.disable_telemetry()
+    privacy.keep_local()
     spec = plan.spec
     variables = spec.resources.thread_variables
     environment: dict[str, Any] = {"env_vars": variables}

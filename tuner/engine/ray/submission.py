@@ -16,20 +16,21 @@ from tuner.errors import BadInput, RunFailed, describe
 from tuner.spec.plan import Plan
 from tuner.support import logs
 from tuner.support.files import slug, to_json
-from tuner.support.privacy import disable_telemetry
+from tuner.support.privacy import keep_local
 
 if TYPE_CHECKING:
     from ray.job_submission import JobDetails, JobSubmissionClient
 
 _SEARCH = "tuner.search"
 _SPEC = "submitted-spec.yaml"
+_VARIABLES = "submitted-variables.json"
 _STOP_SECONDS = 90
 
 
 def _connect(address: str) -> JobSubmissionClient:
     if not address.startswith(("http://", "https://")):
         raise BadInput(f"--address: {address} is not the URL of a Ray dashboard, such as http://127.0.0.1:8265")
-    disable_telemetry()
+    keep_local()
     os.environ["RAY_API_SERVER_ADDRESS"] = address  # Ray prefers its variables to an argument
     from ray.job_submission import JobSubmissionClient
 
@@ -56,7 +57,9 @@ def submit(plan: Plan, address: str, output: str, flags: list[str]) -> None:
         if spec.trainer_path:
             copy_code(Path(spec.trainer_path), Path(bundle))
         Path(bundle, _SPEC).write_text(to_json(plan.as_typed() | {"trainer_path": None}), encoding="utf-8")
-        options = ["--address=auto", f"--output={output}", *flags]
+        # Not in the job's `runtime_env`, which Ray logs and its dashboard shows.
+        Path(bundle, _VARIABLES).write_text(to_json(dict(plan.variables)), encoding="utf-8")
+        options = ["--address=auto", f"--output={output}", f"--variables={_VARIABLES}", *flags]
         options += [f"--based-on={plan.origin.space}"] if plan.origin.space else []
         client.submit_job(
             entrypoint=shlex.join(["python", "-u", "-m", "tuner.run", _SPEC, *options]),

@@ -27,15 +27,15 @@ _OBJECT_STORE_BYTES = 128 * 2**20  # only metrics pass through it
 
 @contextmanager
 def contained() -> Iterator[Path]:
-    """A short scratch folder and a hidden HOME for Ray's services, which all end with the block."""
+    """A short, private scratch folder and a hidden HOME for Ray's services, which all end with the block."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)  # orphans stay our descendants, so they can be found
     # Ray's sockets lie below it, and their paths are limited to about 100 characters.
-    scratch = Path(tempfile.mkdtemp(prefix="tuner-", dir=None if len(tempfile.gettempdir()) < 20 else "/tmp"))
+    private = Path(tempfile.mkdtemp(prefix="tuner-", dir=None if len(tempfile.gettempdir()) < 18 else "/tmp"))
     try:
-        hide_home(scratch)
+        hide_home(private)
         os.environ.setdefault("RAY_memory_usage_threshold", "0.98")  # so that our slots act at Ray's usual 0.95
-        yield scratch
+        yield private / "r"  # Ray opens the folder that it is given to all users, but not the one above
     finally:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         for _ in range(5):
@@ -44,7 +44,7 @@ def contained() -> Iterator[Path]:
                 with suppress(psutil.Error):
                     process.kill()
             psutil.wait_procs(descendants, timeout=1)
-        shutil.rmtree(scratch, ignore_errors=True)
+        shutil.rmtree(private, ignore_errors=True)
 
 
 def _serve(scratch: Path, ended: threading.Event, channel: int) -> None:

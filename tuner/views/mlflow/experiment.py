@@ -101,7 +101,7 @@ class Experiment:
         ended_anew = trial.ending and run.end_time != _milliseconds(trial.ending.time)
         if run.status != status or ended_anew:
             self._log_status(run, snapshot, trial, status)
-        if trial.ending and trial.repeats is not None:
+        if trial.ending and trial.role != "candidate":
             self._log_scores(run, snapshot, trial)
 
     def _log_progress(self, run: _Mirrored, snapshot: Snapshot, trial: Trial) -> None:

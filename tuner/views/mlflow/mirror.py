@@ -15,6 +15,7 @@ from tuner.record.model import Group
 from tuner.record.store import open_store
 from tuner.spec.plan import Plan
 from tuner.views.mlflow import tracking
+from tuner.views.words import brief
 
 if TYPE_CHECKING:
     from tuner.views.mlflow.experiment import Experiment
@@ -61,7 +62,7 @@ class Mirror:
                 self._experiments.clear()  # a call that failed may have taken effect, so look again
                 if not self._failing:
                     logging.getLogger(__name__).exception("Could not write to MLflow")
-                    self._say(f"Cannot write to MLflow at {self._place}; the search goes on. {describe(error):.200}")
+                    self._say(f"Cannot write to MLflow at {self._place}; the search goes on. {brief(describe(error))}")
                 self._failing = True
             else:
                 if self._failing:
@@ -96,6 +97,7 @@ class Mirror:
                 hand_over(self._client, run_id, name, self._plan, snapshot, won, self._folder)
             except ExportFailed as failure:
                 logging.getLogger(__name__).exception("Could not export the model")
-                self._say(f"The winner could not be exported as a model: {describe(failure.__cause__ or failure):.300}")
+                cause = describe(failure.__cause__ or failure)
+                self._say(f"The winner could not be exported as a model: {brief(cause)}")
             if name != snapshot.spec.name:
                 self._say(f"In MLflow the name {snapshot.spec.name!r} was taken, so this search is {name!r}.")

@@ -13,7 +13,7 @@ from tuner.record.folder import Folder
 from tuner.record.study import sqlite_uri
 from tuner.support import logs
 from tuner.support.files import replacing
-from tuner.support.privacy import disable_telemetry
+from tuner.support.privacy import keep_local
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -58,7 +58,7 @@ def follow_move(database: Path, root: str) -> None:
 
 
 def connect(folder: Folder) -> MlflowClient:
-    disable_telemetry()
+    keep_local()
     # By default, one call to a closed port blocks for four minutes.
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "20")

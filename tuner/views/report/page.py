@@ -11,6 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
 from tuner.analysis import effects
+from tuner.analysis.ranking import has_several_seeds, table_rows
 from tuner.analysis.result import summarise, winner
 from tuner.record.model import Snapshot, Trial
 from tuner.record.store import Store
@@ -120,7 +121,7 @@ def render(snapshot: Snapshot, store: Store) -> str:
         for section, items in _figures(snapshot, best).items()
     }
     environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
-    environment.filters.update(number=words.number, duration=words.duration, who=words.who)
+    environment.filters.update(number=words.number, duration=words.duration, who=words.who, point_mean=words.point_mean)
     return environment.get_template("page.html").render(
         snapshot=snapshot,
         result=result,
@@ -140,7 +141,8 @@ def render(snapshot: Snapshot, store: Store) -> str:
         completed=len(effects.completed(snapshot)),
         fewest_for_ranks=effects.FEWEST_FOR_RANKS,
         fewest_for_importance=effects.FEWEST_FOR_IMPORTANCE,
-        ordered=[*snapshot.ranking(), *(trial for trial in snapshot.trials if not trial.has_result)],
+        rows=table_rows(snapshot),
+        several_seeds=has_several_seeds(snapshot),
         spec_text=to_json(spec.to_data()),
         plotly=get_plotlyjs() if figures else "",
     )

@@ -12,8 +12,7 @@ from importlib.util import resolve_name
 from pathlib import Path
 from types import CodeType
 
-from tuner.spec.model import Spec
-from tuner.spec.trainers import BUILT_IN, import_root
+from tuner.spec.trainers import is_installed
 
 OUR_PACKAGES = ("tuner", "trainables", "search_spaces")
 
@@ -36,29 +35,26 @@ def _imports(source: bytes, package: str) -> Iterator[str]:
                     yield from (f"{module}.{alias.name}" for alias in node.names)
 
 
-def _source_file(root: Path, module: str) -> Path | None:
+def source_file(root: Path, module: str) -> Path | None:
     path = root.joinpath(*module.split("."))
     return next((file for file in (path / "__init__.py", path.with_name(f"{path.name}.py")) if file.is_file()), None)
 
 
-def read_code(spec: Spec) -> Code:
+def read_code(main: str, root: Path) -> Code:
     """The trainer's module, and those beside it that it imports. A script that only lies there is no part of it."""
-    if spec.trainer in BUILT_IN:
-        return Code()
-    main = spec.trainer.partition(":")[0]
-    root, code = import_root(main), Code()
+    code = Code()
     pending, seen = [main], set()
     while pending:
         module = pending.pop()
         top = module.partition(".")[0]
         # Beside an installed trainer lie all other libraries.
-        is_library = not spec.trainer_path and top != main.partition(".")[0]
+        is_library = is_installed(root) and top != main.partition(".")[0]
         if not module or module in seen or is_library or top in OUR_PACKAGES:
             continue
         seen.add(module)
         parent = module.rpartition(".")[0]
         pending.append(parent)
-        if file := _source_file(root, module):
+        if file := source_file(root, module):
             source = code.sources[module] = file.read_bytes()
             lines = b"\n".join(source.removeprefix(BOM_UTF8).splitlines())  # saved on Windows, it is the same code
             code.digests[file.relative_to(root).as_posix()] = hashlib.sha256(lines).hexdigest()[:16]

@@ -1,0 +1,65 @@
+"""Which settings are secret, and their values as they may be shown and stored."""
+
+from collections.abc import Iterator
+from enum import Enum
+from typing import Any
+
+from pydantic import Secret, SecretBytes, SecretStr
+from pydantic.fields import FieldInfo
+
+from trainables.protocol import choices
+from tuner.spec.fields import is_path, kinds
+from tuner.support.redact import MASK, VARIABLE, is_secret_name, redact_urls, secrets_in_urls
+
+_PYDANTIC_MASK = "*" * 10
+
+
+def is_free_text(field: FieldInfo) -> bool:
+    """Whether a text value could be anything: it is no path, and not one of a few choices."""
+    allowed = kinds(field.annotation)
+    has_choices = any(choices(kind) or (isinstance(kind, type) and issubclass(kind, Enum)) for kind in allowed)
+    return not is_path(field) and (str in allowed or not has_choices)
+
+
+def is_secret(key: str, field: FieldInfo | None) -> bool:
+    """Whether all text in a setting is secret. Without its field, the name decides."""
+    if field is None:
+        return is_secret_name(key)
+    return SecretStr in kinds(field.annotation) or (is_secret_name(key) and is_free_text(field))
+
+
+def _texts(value: Any, secret: bool) -> Iterator[tuple[str, bool]]:
+    """Each text within a value, and whether it is secret."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _texts(item, secret or is_secret_name(str(key)))
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _texts(item, secret)
+    elif isinstance(value, Secret | SecretStr | SecretBytes):
+        yield from _texts(value.get_secret_value(), True)
+    elif isinstance(value, str) and value:
+        yield value, secret
+
+
+def masked(value: Any, secret: bool = False) -> Any:
+    """A `${env:NAME}` stays, as it gives nothing away."""
+    if isinstance(value, dict):
+        return {key: masked(item, secret or is_secret_name(str(key))) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [masked(item, secret) for item in value]
+    if not isinstance(value, str) or not value:
+        return value
+    return MASK if secret and not VARIABLE.search(value) else redact_urls(value)
+
+
+def secrets_in(value: Any, secret: bool = False) -> list[str]:
+    return [found for text, whole in _texts(value, secret) for found in ([text] if whole else secrets_in_urls(text))]
+
+
+def is_masked(value: Any, secret: bool = False) -> bool:
+    """Whether stars stand where a secret was."""
+    return any(
+        text == _PYDANTIC_MASK or (whole and text == MASK) or MASK in secrets_in_urls(text)
+        for text, whole in _texts(value, secret)
+    )

@@ -1,0 +1,90 @@
+"""An output folder may come from anyone, and its spec can name any Python code. This user must have run it before."""
+
+import hashlib
+import json
+import sys
+from contextlib import suppress
+from importlib.machinery import all_suffixes
+from importlib.util import find_spec
+from pathlib import Path
+
+from platformdirs import user_state_path
+
+from tuner.errors import BadInput
+from tuner.spec.code import OUR_PACKAGES, pin, read_code, source_file
+from tuner.spec.trainers import is_installed, split_name
+
+
+def came_with_a_folder(spec: Path) -> bool:
+    """Whether the file is one that a search writes into its output folder."""
+    in_output_folder = (spec.parent / "owner.json").exists() or (spec.parent / "best").exists()
+    return in_output_folder and spec.name in ("best.yaml", "spec.json")
+
+
+def _root(module: str, folder: str) -> Path | None:
+    """Where the module would be imported from, found without running any of it."""
+    roots = [Path(entry).absolute() for entry in [folder, *sys.path]]
+    with suppress(ImportError, ValueError):  # an editable install is not on the path
+        found = find_spec(module.partition(".")[0])
+        roots += [Path(package).parent for package in (found and found.submodule_search_locations) or ()]
+    return next((root for root in roots if source_file(root, module)), None)
+
+
+def _modules(folder: Path) -> list[Path]:
+    """In a folder and its packages. Any of them could be imported in place of a library."""
+    files = [file for suffix in all_suffixes() for file in folder.glob(f"*{suffix}") if file.is_file()]
+    packages = {marker.parent for marker in folder.glob("*/__init__.*") if marker.parent.name not in OUR_PACKAGES}
+    return files + [file for package in packages for file in _modules(package)]
+
+
+def _entry(*facts: object) -> Path:
+    name = hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
+    return user_state_path("gan-tuner") / "trusted" / name
+
+
+def _by_place(trainer: str, root: Path, digests: dict[str, str]) -> Path:
+    """The trainer's own files, in a folder of this user's: what else lies there may change."""
+    return _entry(trainer, str(root.resolve()), digests)
+
+
+def _by_content(trainer: str, root: Path, digests: dict[str, str]) -> Path:
+    """All the code in a folder, wherever that lies."""
+    files = [] if is_installed(root) else _modules(root)
+    beside = {file.relative_to(root).as_posix(): hashlib.sha256(file.read_bytes()).hexdigest() for file in files}
+    return _entry(trainer, digests, beside)
+
+
+def _record(entry: Path) -> None:
+    entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    entry.touch()
+
+
+def remember_own(trainer: str, root: Path, digests: dict[str, str]) -> None:
+    """For a trainer that the user's own spec names. A read-only home must not stop a search."""
+    with suppress(OSError):
+        _record(_by_place(trainer, root, digests))
+        _record(_by_content(trainer, root, digests))
+
+
+def admit(trainer: str, folder: str, trust_code: bool) -> str:
+    """Refuses code that is not trusted, before any of it runs. Returns the folder to import it from."""
+    module, _ = split_name(trainer)
+    root = _root(module, folder)
+    if root is None:
+        if trust_code:
+            return folder
+        raise BadInput(
+            f"trainer: {module}.py is not in {folder}, and not installed. Name its folder with --set trainer_path=..., "
+            "and add --trust-code if you have not run it here before."
+        )
+    code = read_code(module, root)
+    if trust_code:
+        with suppress(OSError):
+            _record(_by_content(trainer, root, code.digests))
+    elif not any(entry(trainer, root, code.digests).exists() for entry in (_by_place, _by_content)):
+        raise BadInput(
+            f"trainer: would run the Python code in {source_file(root, module)}, which you have not run here in this "
+            "form. It can do anything that you can. If you trust it and the files beside it, add --trust-code."
+        )
+    pin(code.sources)  # or a compiled copy in __pycache__ could run in place of the text that was checked
+    return str(root)
