@@ -54,7 +54,8 @@ def main() -> None:
         "confirmation": runs * spec.steps,
     }.items():
         print(f"{name}: {steps:,.0f} steps, {steps * flops:.2g} FLOPs")
-    print(f"checkpoint: {size / 1e6:.0f} MB; {KEPT_BEST + runs} are kept: {(KEPT_BEST + runs) * size / 1e9:.1f} GB")
+    kept = 1 + KEPT_BEST + runs  # with the baseline's
+    print(f"checkpoint: {size / 1e6:.0f} MB; {kept} are kept: {kept * size / 1e9:.1f} GB")
 
 
 if __name__ == "__main__":

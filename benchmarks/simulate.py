@@ -7,7 +7,7 @@ from trainables import Objective
 from tuner.policy.decisions import Create, End, EngineState, Run
 from tuner.policy.schedule import next_decision
 from tuner.record.base import Change, Record
-from tuner.record.model import Evaluation, Header, Snapshot, Trial
+from tuner.record.model import Evaluation, Header, Snapshot, Trial, checkpoint_name
 from tuner.spec.model import Params
 from tuner.spec.plan import Plan
 
@@ -40,7 +40,10 @@ def simulate(plan: Plan, curve: Curve) -> Iterator[Snapshot]:
                 if (value := curve(trial.params, step)) is None:
                     record.end(trial, "diverged", "diverged")
                 else:
-                    item = Evaluation(step=step, value=value, metrics={}, checkpoint="", pictures={}, time=0, seconds=0)
+                    name = checkpoint_name(trial.key, step)
+                    item = Evaluation(
+                        step=step, value=value, metrics={}, checkpoint=name, pictures={}, time=0, seconds=0
+                    )
                     record.commit(trial, item)
                 yield record.snapshot
             case _:  # the search is over, and only scores of its winner are left

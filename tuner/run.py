@@ -27,10 +27,12 @@ def main() -> None:
     parser.add_argument("--variables", type=Path, help=argparse.SUPPRESS)  # from tuner.job too: those of the spec
     arguments = parser.parse_args()
     restore_home()
-    if arguments.variables:
-        os.environ.update(json.loads(arguments.variables.read_bytes()))
     request = Request(
-        arguments.spec, tuple(arguments.set), based_on=arguments.based_on, trust_code=arguments.trust_code
+        arguments.spec,
+        tuple(arguments.set),
+        based_on=arguments.based_on,
+        trust_code=arguments.trust_code,
+        variables=json.loads(arguments.variables.read_bytes()) if arguments.variables else {},
     )
     if arguments.check:
         print(to_json(load_request(request).resolved().to_data()), end="")

@@ -9,7 +9,7 @@ from tuner.engine.session import Options, Session
 from tuner.errors import BadInput, Stopped
 from tuner.record.folder import Folder
 from tuner.spec.plan import Plan
-from tuner.support import logs
+from tuner.support import logs, privacy
 from tuner.support.signals import Signals
 from tuner.views.mlflow.mirror import Mirror
 from tuner.views.terminal import Terminal
@@ -17,6 +17,7 @@ from tuner.views.terminal import Terminal
 
 def run_on_ray(plan: Plan, folder: Folder, options: Options, address: str | None, dashboard: bool) -> None:
     signals, terminal = Signals(), Terminal()
+    privacy.keep_local()  # before the session reaches its stores
     logs.adopt()
     with ExitStack() as stack:
         session = Session(plan, "run", folder, stack, options)

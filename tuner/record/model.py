@@ -31,16 +31,6 @@ Role = Literal["baseline", "candidate", "confirmation"]
 Text = Annotated[str, AfterValidator(redact)]  # from a trainer, and so perhaps with a secret in it
 
 
-def _plain_name(name: str) -> str:
-    """A record may be anyone's, and must not lead out of its store."""
-    if "/" in name or name == "..":
-        raise BadInput(f"The output folder's record has been tampered with: {name!r} is a path, not a name.")
-    return name
-
-
-PlainName = Annotated[str, AfterValidator(_plain_name)]
-
-
 def without_secrets(objective: Objective) -> Objective:
     return replace(objective, protocol=masked(objective.protocol))
 
@@ -57,6 +47,13 @@ def checkpoint_origin(name: str) -> tuple[str, int] | None:
     return (trial_key, int(step)) if step.isdecimal() else None
 
 
+def _within_store(name: str) -> str:
+    """A record may be anyone's, and a checkpoint that it names gets deleted and overwritten."""
+    if "/" in name or checkpoint_origin(name) is None:
+        raise BadInput(f"The output folder's record has been tampered with: {name!r} is not a checkpoint's name.")
+    return name
+
+
 class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True)
 
@@ -65,7 +62,7 @@ class Evaluation(Frozen):
     step: int
     value: float
     metrics: dict[str, float]  # the interval's mean losses, and all that `evaluate` returned
-    checkpoint: PlainName
+    checkpoint: Annotated[str, AfterValidator(_within_store)]
     pictures: dict[str, str]  # a picture's name, and its file in the store
     time: float
     seconds: float  # spent in `train` and `evaluate`
@@ -200,7 +197,7 @@ class Counts(Frozen):
 
 class Header(Frozen):
     format: int = FORMAT
-    id: PlainName
+    id: str
     spec: Spec
     objective: Annotated[Objective, AfterValidator(without_secrets)]
     checkpoints: str | None  # None: in the output folder

@@ -120,7 +120,7 @@ def store_location(header: Header, output: Path) -> str:
     """Searches that share a bucket or folder each get their own part of it."""
     if header.checkpoints is None:
         return str(output)
-    return f"{header.checkpoints.rstrip('/')}/{slug(header.spec.name)}-{header.id}"
+    return f"{header.checkpoints.rstrip('/')}/{slug(header.spec.name)}-{slug(header.id)}"
 
 
 def open_store(location: str) -> Store:

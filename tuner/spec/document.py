@@ -86,6 +86,8 @@ def _explain(error: MarkedYAMLError) -> str:
         return f"{problem}. Indent with spaces, not tabs."
     if "\u00a0" in (getattr(mark, "buffer", None) or ""):
         return f"{problem}. The file holds a no-break space, as pasted text often does; type a plain one."
+    if "got '{'" in str(error.problem) and "${env:" in (getattr(mark, "buffer", None) or ""):
+        return f"{problem}. Within braces or brackets, put a variable in quotes: '${{env:NAME}}'."
     if "escape" in str(error.problem):
         return f"{problem}. Put a path with backslashes in single quotes."
     return f"{problem} ({error.context} from line {start.line + 1})" if start else problem

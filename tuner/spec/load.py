@@ -159,7 +159,7 @@ def _plan(request: Request, began_with: dict[str, Any] | None) -> Plan:
         origin = Origin(space=space, released=began_with or today)
         if began_with and began_with != today:
             typed = with_edits(_without_code(began_with, today), today, typed)
-    given = variables.read(overriding.apply(typed, overrides), os.environ)
+    given = variables.read(overriding.apply(typed, overrides), {**os.environ, **request.variables})
     data = _merge(typed, overrides, given, {}, path.parent)
     trainer = str(data.get("trainer", Spec().trainer)).strip()
     trainer = built_in if (built_in := trainer.casefold().replace("-", "_")) in BUILT_IN else trainer

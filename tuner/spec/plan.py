@@ -33,6 +33,7 @@ class Request:
     based_on: str | None = None  # the bundled space that the file is an edited copy of
     trust_code: bool = False  # that of an output folder's spec
     for_sampling: bool = False  # which seldom needs a secret, so a masked one is no error
+    variables: Mapping[str, str] = field(default_factory=dict, repr=False)  # before the environment's: a job's own
 
 
 @dataclass(frozen=True)

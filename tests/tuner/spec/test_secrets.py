@@ -1,13 +1,17 @@
 import json
+import os
 import re
+import subprocess
 
 import pytest
 from toy import Toy
 
+import tuner
 from tuner.errors import BadInput
 from tuner.record.folder import Folder
 from tuner.record.store import open_store
-from tuner.spec.load import load
+from tuner.spec.load import load, load_request
+from tuner.spec.plan import Request
 from tuner.support import redact
 from tuner.views.outputs import write_report
 
@@ -184,3 +188,28 @@ def test_a_variable_that_cannot_be_read_is_named(lab, monkeypatch, written, caus
     lab.write(config={"y": written})
     with pytest.raises(BadInput, match=cause):
         lab.plan()
+
+
+def test_a_variable_within_braces_asks_for_quotes(lab):
+    lab.spec.write_text("config: {y: ${env:Y}}")
+    with pytest.raises(BadInput, match="put a variable in quotes"):
+        lab.plan()
+
+
+def test_a_jobs_own_variables_come_first_and_leave_the_environment_alone(secret):
+    request = Request(str(secret({"monkey": "${env:HOME}"}).spec), variables={"HOME": "/laptop"})
+    assert load_request(request).config({}).monkey == "/laptop" != os.environ["HOME"]
+
+
+def test_the_function_puts_no_override_on_a_command_line(secret, monkeypatch):
+    started = []
+
+    def start(command, **options):
+        started.append(command)
+        raise InterruptedError
+
+    monkeypatch.setattr(subprocess, "Popen", start)
+    lab = secret({})
+    with pytest.raises(InterruptedError):
+        tuner.run_search(lab.spec, lab.output, {"config.api_key": "sesame-1"})
+    assert "sesame" not in " ".join(started[0])

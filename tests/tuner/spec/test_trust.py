@@ -111,10 +111,11 @@ def test_a_recorded_space_cannot_name_code_or_read_variables(planted):
         load_request(Request("quickstart"), released()["quickstart"] | planted)
 
 
-def test_a_record_cannot_lead_out_of_its_folder(given):
+@pytest.mark.parametrize("name", ["../../trial-0_step-1_a", ".ssh"])
+def test_a_record_cannot_name_other_files_as_its_checkpoints(given, name):
     file = given.path / "gift/train.json"
     record = json.loads(file.read_text())
-    record["trials"][0]["evaluations"][0]["checkpoint"] = "../../home"
+    record["trials"][0]["evaluations"][0]["checkpoint"] = name
     file.write_text(json.dumps(record))
-    with pytest.raises(BadInput, match="is a path, not a name"):
+    with pytest.raises(BadInput, match="is not a checkpoint's name"):
         Folder(str(given.path / "gift")).read()

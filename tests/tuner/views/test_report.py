@@ -42,7 +42,8 @@ def look(lab, browser):
 def test_charts_are_drawn_offline_and_users_text_stays_text(lab, look):
     search = {"x": {"low": 0, "high": 1}, "y": {"low": 0, "high": 1}, "message": [SCRIPT, "plain"]}
     include = [{"fault": fault, "message": SCRIPT, "x": 0.3} for fault in ("diverge", "raise")]
-    lab.write(name=SCRIPT, search=search, include=include, config={"fault_at": 10}, trials=14, confirm={"seeds": 2})
+    config = {"fault_at": 10, "noise": 0.001}
+    lab.write(name=SCRIPT, search=search, include=include, config=config, trials=14, confirm={"seeds": 2})
     lab.drive()
     page = look()
     titles = page.locator("figure:has(.chart) figcaption").all_inner_texts()
