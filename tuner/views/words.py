@@ -133,7 +133,7 @@ def findings(result: Result, confirm_wanted: bool) -> list[str]:
             "No confirmation backs it." if confirm_wanted else "Add `confirm` to the spec to test it on new seeds."
         )
         way_out = way_out if len(result.trials) > 1 else ""
-        picked = "evaluations" if best.std is None else "means, each of its runs' best evaluations"
+        picked = "evaluations" if best.std is None else "means"
         lines.append(f"This value is optimistic: it is the best of many noisy {picked}. {way_out}".strip())
     if result.best_checkpoint:
         lines += _checkpoint_findings(result.best_checkpoint, result.objective.name)
