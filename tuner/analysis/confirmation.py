@@ -71,7 +71,7 @@ def finalists(snapshot: Snapshot) -> list[Trial]:
     if _has_first_release_finalists(snapshot):
         ranked = snapshot.ranking()
     else:
-        ranked = [_stand_in(snapshot, point) for point in ranked_points(snapshot) if snapshot.is_eligible(point.best)]
+        ranked = [_stand_in(snapshot, point) for point in ranked_points(snapshot) if point.is_eligible]
     chosen: dict[str, Trial] = {}
     for trial in [snapshot.baseline, *(trial for trial in ranked if trial.ending and snapshot.is_eligible(trial))]:
         chosen.setdefault(apart_from_seed(trial), trial)

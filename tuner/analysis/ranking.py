@@ -14,6 +14,7 @@ class Point:
 
     trials: tuple[Trial, ...]  # best first
     values: tuple[float, ...]  # of those that have a result
+    is_eligible: bool  # its best run is not disqualified
     is_complete: bool  # no seed is lacking, without a result, or disqualified
     is_settled: bool  # every seed has run and ended
 
@@ -39,35 +40,34 @@ def has_several_seeds(snapshot: Snapshot) -> bool:
     return len({trial.settings.get("seed") for trial in snapshot.trials if trial.settings}) > 1
 
 
-def by_run(snapshot: Snapshot) -> list[Trial]:
-    """Every trial: best first, and last those without a result."""
-    return [*snapshot.ranking(), *(trial for trial in snapshot.trials if not trial.has_result)]
-
-
-def _point(snapshot: Snapshot, trials: list[Trial]) -> Point:
+def _point(snapshot: Snapshot, trials: list[Trial]) -> Point | None:
+    """None while none of the trials has a result."""
+    peaks = [(snapshot.peak(trial), trial) for trial in trials if trial.has_result]
+    if not peaks:
+        return None
+    peaks.sort(key=lambda pair: snapshot.standing(pair[0]))
     listed = snapshot.spec.search.get("seed")
     has_all_seeds = not isinstance(listed, list) or len(trials) >= len(listed)
     # A baseline outside the grid runs on one seed only.
     lacks_seeds = not has_all_seeds and all(trial.role != "baseline" for trial in trials)
+    eligible = sum(peak.disqualification is None for peak, _ in peaks)
     return Point(
-        trials=tuple(trials),
-        values=tuple(snapshot.peak(trial).value for trial in trials if trial.has_result),
-        is_complete=not lacks_seeds and all(snapshot.is_eligible(trial) for trial in trials),
+        trials=(*(trial for _, trial in peaks), *(trial for trial in trials if not trial.has_result)),
+        values=tuple(peak.value for peak, _ in peaks),
+        is_eligible=eligible > 0,
+        is_complete=not lacks_seeds and eligible == len(trials),
         is_settled=has_all_seeds and all(trial.ending for trial in trials),
     )
 
 
 def ranked_points(snapshot: Snapshot) -> list[Point]:
     """Those with a result, best mean first. An incomplete point comes after the complete: its mean may be luck."""
-    groups: dict[str, list[Trial]] = defaultdict(list)
+    groups: dict[object, list[Trial]] = defaultdict(list)
     several_seeds = has_several_seeds(snapshot)
-    for trial in by_run(snapshot):
-        groups[apart_from_seed(trial) if several_seeds else trial.key].append(trial)
-    points = [_point(snapshot, trials) for trials in groups.values() if trials[0].has_result]
-    return sorted(
-        points,
-        key=lambda point: (not snapshot.is_eligible(point.best), not point.is_complete, snapshot.cost(point.mean)),
-    )
+    for trial in snapshot.trials:
+        groups[apart_from_seed(trial) if several_seeds else trial.number].append(trial)
+    points = [point for trials in groups.values() if (point := _point(snapshot, trials))]
+    return sorted(points, key=lambda point: (not point.is_eligible, not point.is_complete, snapshot.cost(point.mean)))
 
 
 def table_rows(snapshot: Snapshot) -> list[tuple[Trial, Point | None]]:

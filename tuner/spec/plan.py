@@ -185,7 +185,8 @@ class Plan:
     @cached_property
     def hidden(self) -> dict[str, str]:
         """`to_hide` of the baseline, whose defaults may come from the environment too."""
-        return self.to_hide(flatten(self.config({}).model_dump(), self.fields))
+        plain = self.config({}).model_dump(exclude=set(self.config_class.model_computed_fields))
+        return self.to_hide(flatten(plain, self.fields))
 
     def must_stay(self, key: str) -> bool:
         """Whether a setting must keep its value when the search continues. A key may be rotated."""

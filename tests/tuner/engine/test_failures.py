@@ -163,6 +163,12 @@ def test_edited_code_is_refused_once_there_are_results_unless_accepted(lab, own_
     assert len(lab.drive().header.code_changes) == 1
 
 
+def test_a_baseline_from_before_an_accepted_edit_is_no_seed_of_the_confirmation(lab, own_module):
+    lab.drive()
+    own_module.write_text(own_module.read_text() + "\nEDITED = True\n")
+    assert [run.repeats for run in lab.drive("confirm=true", accept_changes=True).runs].count(0) == 4
+
+
 def test_a_worker_that_starts_after_an_edit_runs_the_code_that_the_command_began_with(lab, own_module, monkeypatch):
     monkeypatch.syspath_prepend(lab.path)
     with lab.open() as (dispatcher, _, _), closing(Slot()) as slot:
