@@ -75,6 +75,16 @@ def test_a_stored_grid_keeps_its_lucky_finalist_until_it_is_extended(lab):
     assert lab.result()["best"]["params"]["x"] == 0.2
 
 
+def test_a_stored_grids_best_mean_is_trained_again_if_its_checkpoint_was_deleted(lab):
+    stored = lab.unpack("run_grid")
+    for checkpoint in lab.output.glob("checkpoints/trial-[12]_*"):
+        DAMAGE["missing"](checkpoint)
+    lab.write(**GRID)
+    lab.drive("confirm=null")
+    assert lab.result()["trials"] == stored["trials"]
+    assert json.loads((lab.output / "best/state.json").read_text())["x"] == lab.result()["best"]["params"]["x"] == 0.2
+
+
 def test_secrets_that_were_stored_are_no_longer_shown_and_do_not_block_the_search(lab, monkeypatch):
     lab.unpack("run_grid")
     assert "made-up" not in report(lab)
