@@ -54,7 +54,7 @@ def _build(plan: Plan, device: str) -> Trainer:
     try:
         return plan.config({}).build(device)
     except Exception as error:
-        if not (masked := [key for key, value in plan.spec.config.items() if plan.is_masked(key, value)]):
+        if not (masked := plan.masked_keys()):
             raise
         way_out = f"If it needs the masked {masked[0]}, add --set 'config.{masked[0]}=${{env:NAME}}'."
         raise BadInput(f"{plan.source}: the trainer could not be built: {brief(describe(error))}\n{way_out}") from None

@@ -69,13 +69,15 @@ def alive(processes):
     return found
 
 
-def listeners(processes):
-    found = set()
+def listening(processes):
+    """Each open port's address, with its process's name."""
     for process in processes:
         with suppress(psutil.NoSuchProcess):
-            open_ports = [item for item in process.net_connections() if item.status == "LISTEN"]
-            found |= {(item.laddr.ip.removeprefix("::ffff:"), process.name()) for item in open_ports}
-    return found
+            yield from [(item.laddr, process.name()) for item in process.net_connections() if item.status == "LISTEN"]
+
+
+def listeners(processes):
+    return {(address.ip.removeprefix("::ffff:"), name) for address, name in listening(processes)}
 
 
 def kill(processes):

@@ -4,7 +4,8 @@ import http.client
 from contextlib import closing, suppress
 
 import grpc
-import psutil
+
+from tests.support.harness import listening
 
 # One call that only reads, for each gRPC server that Ray or SeaweedFS's S3 gateway starts.
 _CALLS = [
@@ -19,11 +20,7 @@ _CALLS = [
 
 
 def ports(processes):
-    found = set()
-    for process in processes:
-        with suppress(psutil.NoSuchProcess):
-            found |= {item.laddr.port for item in process.net_connections() if item.status == "LISTEN"}
-    return found
+    return {address.port for address, _ in listening(processes)}
 
 
 def answer(port):

@@ -1,9 +1,10 @@
 """What a confirmation consists of, and what it shows."""
 
-from itertools import count, islice
+from collections.abc import Iterator
+from itertools import chain, count, islice
 from statistics import fmean, stdev
 
-from tuner.analysis.ranking import Point, apart_from_seed, ranked_points
+from tuner.analysis.ranking import apart_from_seed, ranked_points
 from tuner.analysis.verdict import Verdict, compare, pooled_verdict
 from tuner.record.model import Frozen, Score, ScoreKey, Snapshot, State, Trial
 from tuner.spec.model import Params
@@ -52,10 +53,11 @@ class Confirmation(Frozen):
     earlier_verdict: Verdict | None = None  # that of release 0.1.0, if it made the runs and its test differs
 
 
-def _stand_in(snapshot: Snapshot, point: Point) -> Trial:
-    """The trial under which a point is confirmed. It stays the same when a grid gets more seeds."""
+def _stand_ins(snapshot: Snapshot) -> Iterator[Trial]:
+    """For each point, best first, the trial under which it is confirmed. That stays when a grid gets more seeds."""
     repeated = {run.repeats for run in snapshot.runs}
-    return next((trial for trial in point.trials if trial.number in repeated), point.best)
+    for point in ranked_points(snapshot):
+        yield next((trial for trial in point.trials if trial.number in repeated), point.best)
 
 
 def _has_first_release_finalists(snapshot: Snapshot) -> bool:
@@ -68,12 +70,10 @@ def finalists(snapshot: Snapshot) -> list[Trial]:
     """A trial for each of the best finished points, other than the baseline's."""
     if not snapshot.spec.confirm or not snapshot.trials:
         return []
-    if _has_first_release_finalists(snapshot):
-        ranked = snapshot.ranking()
-    else:
-        ranked = [_stand_in(snapshot, point) for point in ranked_points(snapshot) if point.is_eligible]
+    ranked = snapshot.ranking() if _has_first_release_finalists(snapshot) else _stand_ins(snapshot)
+    finished = (trial for trial in ranked if trial.ending and snapshot.is_eligible(trial))
     chosen: dict[str, Trial] = {}
-    for trial in [snapshot.baseline, *(trial for trial in ranked if trial.ending and snapshot.is_eligible(trial))]:
+    for trial in chain([snapshot.baseline], finished):
         chosen.setdefault(apart_from_seed(trial), trial)
         if len(chosen) > snapshot.spec.confirm.finalists:
             break

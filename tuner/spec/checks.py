@@ -72,7 +72,8 @@ class Checker:
                 self.problems.append(f"config.{key}: the search fills this in. Move it to the top level of the spec.")
                 del config[key]
         self._update(config=config)
-        self._refuse_masked()
+        if not self.plan.request.for_sampling:
+            self._refuse_masked()
         failures = self._failures({})
         for key, cause in failures.items():
             place = key if key in ("steps", "seed") else f"config.{key}".rstrip(".")
@@ -81,12 +82,11 @@ class Checker:
         return not self._failures({})
 
     def _refuse_masked(self) -> None:
-        for key, value in self.plan.spec.config.items():
-            if self.plan.is_masked(key, value) and not self.plan.request.for_sampling:
-                self.problems.append(
-                    f"config.{key}: is masked, since secrets are not stored. Put the real value into a variable, and "
-                    f"add --set 'config.{key}=${{env:NAME}}'."
-                )
+        for key in self.plan.masked_keys():
+            self.problems.append(
+                f"config.{key}: is masked, since secrets are not stored. Put the real value into a variable, and "
+                f"add --set 'config.{key}=${{env:NAME}}'."
+            )
 
     def _may_vary(self, place: str, key: str, value: Any) -> bool:
         cause = None

@@ -27,10 +27,14 @@ def all_fields(model: type[BaseModel], within: tuple[type[BaseModel], ...] = ())
     return fields
 
 
+def _own_marks(field: FieldInfo, mark: type) -> list[Any]:
+    return [item for item in field.metadata if item is mark or isinstance(item, mark)]
+
+
 def marks(fields: Mapping[str, FieldInfo], key: str, mark: type) -> list[Any]:
     """The marks of one kind on a setting, and on the models that hold it; the innermost last."""
     along = [field for name, field in fields.items() if f"{key}.".startswith(f"{name}.")]
-    return [item for field in along for item in field.metadata if item is mark or isinstance(item, mark)]
+    return [item for field in along for item in _own_marks(field, mark)]
 
 
 def is_marked(fields: Mapping[str, FieldInfo], key: str, mark: type) -> bool:
@@ -43,12 +47,8 @@ def kinds(annotation: Any) -> list[Any]:
     return outer + [kind for member in outer for item in get_args(member) for kind in kinds(item)]
 
 
-def _path_marks(field: FieldInfo) -> list[Any]:
-    return [mark for mark in field.metadata if isinstance(mark, PathSetting) or mark is PathSetting]
-
-
 def is_path(field: FieldInfo) -> bool:
-    return bool(_path_marks(field)) or Path in kinds(field.annotation)
+    return bool(_own_marks(field, PathSetting)) or Path in kinds(field.annotation)
 
 
 def can_rescore(fields: Mapping[str, FieldInfo], key: str) -> bool:
@@ -96,7 +96,7 @@ def anchor(value: Any, field: FieldInfo | None, base: Path) -> Any:
         return value
     if VARIABLE.match(str(value)):  # it may turn out absolute
         return value
-    found = _path_marks(field)
+    found = _own_marks(field, PathSetting)
     names = [name.casefold() for mark in found for name in mark.names]
     if not (found or Path in members(field.annotation)) or str(value).casefold() in names or "://" in str(value):
         return value

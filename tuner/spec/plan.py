@@ -165,8 +165,9 @@ class Plan:
     def holds_secret(self, key: str, value: Any) -> bool:
         return bool(secrets_in(value, key in self.secret_keys))
 
-    def is_masked(self, key: str, value: Any) -> bool:
-        return is_masked(value, key in self.secret_keys)
+    def masked_keys(self) -> list[str]:
+        """The settings under `config` that hold stars in place of a secret."""
+        return [key for key, value in self.spec.config.items() if is_masked(value, key in self.secret_keys)]
 
     def to_hide(self, values: Params) -> dict[str, str]:
         """What must not show in free text, such as a trainer's log, and what stands there in its place."""

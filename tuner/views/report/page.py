@@ -121,7 +121,9 @@ def render(snapshot: Snapshot, store: Store) -> str:
         for section, items in _figures(snapshot, best).items()
     }
     environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
-    environment.filters.update(number=words.number, duration=words.duration, who=words.who, point_mean=words.point_mean)
+    environment.filters.update(
+        number=words.number, duration=words.duration, who=words.who, spread=words.spread, point_mean=words.point_mean
+    )
     return environment.get_template("page.html").render(
         snapshot=snapshot,
         result=result,
