@@ -12,7 +12,7 @@ from torch.utils.flop_counter import flop_registry
 from benchmarks.plain import PlainTrainer
 from trainables.gan import GanConfig
 from tuner.policy.asha import expected_steps
-from tuner.policy.retention import KEPT_BEST
+from tuner.policy.retention import most_kept
 from tuner.spec.load import load
 
 _BATCH = 4  # FLOPs grow in proportion to the batch
@@ -33,7 +33,7 @@ class _Counter(TorchDispatchMode):
 def main() -> None:
     plan = load("resnet_cifar")
     spec, values = plan.spec, plan.values({})
-    assert spec.confirm
+    assert spec.confirm and spec.trials
     with tempfile.TemporaryDirectory() as images, tempfile.TemporaryDirectory() as checkpoint:
         for index, pixels in enumerate(np.random.default_rng(0).integers(256, size=(8, 32, 32, 3), dtype=np.uint8)):
             Image.fromarray(pixels).save(f"{images}/{index}.png")
@@ -49,13 +49,13 @@ def main() -> None:
     print(f"one step in the plain form: {flops:.3g} FLOPs")
     for name, steps in {
         "one full trial": spec.steps,
-        "search, if one in three passes each rung": spec.steps + (spec.trials - 1) * expected_steps(spec, 0),
+        "search, as expected": spec.steps + expected_steps(spec, spec.trials - 1),
         "search, at most": spec.trials * spec.steps,
         "confirmation": runs * spec.steps,
     }.items():
         print(f"{name}: {steps:,.0f} steps, {steps * flops:.2g} FLOPs")
-    kept = 1 + KEPT_BEST + runs  # with the baseline's
-    print(f"checkpoint: {size / 1e6:.0f} MB; {kept} are kept: {kept * size / 1e9:.1f} GB")
+    kept = most_kept(spec, spec.trials, slots=1)
+    print(f"checkpoint: {size / 1e6:.0f} MB; at most {kept} are kept: {kept * size / 1e9:.1f} GB")
 
 
 if __name__ == "__main__":

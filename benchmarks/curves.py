@@ -1,8 +1,9 @@
-"""Records full learning curves of the quickstart's GAN, for replaying samplers and ASHA without training.
+"""Records full learning curves of a GAN, for replaying searches without training.
 
-    python -m benchmarks.curves [--settings 100] [--to FILE]
+    python -m benchmarks.curves digits [--settings 100]
+    python -m benchmarks.curves photos --settings 40 --data FOLDER
 
-Row 0 is the paper's setting, and the others are drawn at random from `data/digits_curves.yaml`. A row holds its values,
+Row 0 is the space's baseline, and the others are drawn at random from `data/NAME_curves.yaml`. A row holds its values,
 then the distance at each evaluated step; cells after a divergence are empty. The same command continues a table.
 """
 
@@ -20,11 +21,11 @@ from ruamel.yaml import YAML
 from trainables import Diverged
 from trainables.gan import GanConfig
 
-TABLE = Path(__file__).parent / "data" / "digits_curves.csv"
+DATA = Path(__file__).parent / "data"
 
 
-def digits_space() -> dict[str, Any]:
-    space: dict[str, Any] = YAML(typ="safe").load(TABLE.with_suffix(".yaml").read_bytes())
+def read_space(name: str) -> dict[str, Any]:
+    space: dict[str, Any] = YAML(typ="safe").load((DATA / f"{name}_curves.yaml").read_bytes())
     return space
 
 
@@ -61,7 +62,7 @@ def record(space: Mapping[str, Any], settings: int, table: Path) -> None:
         _append(table, [*keys, *steps])
     for row in range(len(table.read_text().splitlines()) - 1, settings + 1):
         values = draw(space["search"], row) if row else {}
-        config = GanConfig(**{**space["config"], **values}, steps=space["steps"], precision="fp32")
+        config = GanConfig(**{**space["config"], **values}, steps=space["steps"]).without_auto("cpu")
         distances = curve(config, every)
         _append(table, [*(getattr(config, key) for key in keys), *distances, *[""] * (len(steps) - len(distances))])
         print(f"row {row} of {settings}: best {min(distances, default=math.inf):.3f}", flush=True)
@@ -74,11 +75,16 @@ def _append(table: Path, cells: list[Any]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--settings", type=int, default=100, help="random settings after the paper's")
-    parser.add_argument("--to", type=Path, default=TABLE, help="the table to write or continue")
+    parser.add_argument("name", choices=["digits", "photos"])
+    parser.add_argument("--settings", type=int, default=100, help="random settings after the baseline")
+    parser.add_argument("--data", help="the folder of images, for photos")
+    parser.add_argument("--to", type=Path, help="the table to write or continue; default: the kept one")
     arguments = parser.parse_args()
     torch.set_num_threads(1)
-    record(digits_space(), arguments.settings, arguments.to)
+    space = read_space(arguments.name)
+    if arguments.data:
+        space["config"]["data"] = arguments.data
+    record(space, arguments.settings, arguments.to or DATA / f"{arguments.name}_curves.csv")
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import statistics
 
 import torch
 
-from benchmarks.curves import digits_space
+from benchmarks.curves import read_space
 from benchmarks.plain import PlainTrainer
 from trainables.data.batches import to_pixels
 from trainables.gan import GanConfig
@@ -37,7 +37,7 @@ def export_distances(trainer: GanTrainer, count: int) -> tuple[float, float]:
 
 
 def main(argv: list[str] | None = None) -> None:
-    space = digits_space()
+    space = read_space("digits")
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--steps", type=int, default=space["steps"])

@@ -1,147 +1,171 @@
-"""Steps that a search needs to reach the best 5% of a table of real learning curves.
+"""How many times fewer steps our search needs than Ray's stock pair, on tables of recorded learning curves.
 
-A suggestion gets the curve of the nearest recorded setting that its search has not had yet, since real training
-never gives two settings the same curve. Every method runs one trial at a time.
+Every method starts from the same default, and is judged by the regret of the best value that it has seen. A speed-up is
+10 full runs, divided by the budget at which a method's mean regret equals the stock pair's at 10. Ours knows its
+budget, so it runs once for each. Its budget includes the baseline's whole run.
 """
 
 import argparse
-import csv
-from collections.abc import Callable, Iterator
-from itertools import count
+import json
+from collections import defaultdict
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from statistics import fmean, median, stdev
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
-from benchmarks.simulate import simulate
-from tuner.record.distributions import distribution
-from tuner.spec.load import load
-from tuner.spec.model import Params
-from tuner.spec.plan import Plan
-from tuner.spec.space import Range, to_unit
+from benchmarks import replay_search
+from benchmarks.tables import KEPT, Table, read_tables
+from tuner.record.model import Lesson
 from tuner.support.privacy import keep_local
 
-TABLE = Path(__file__).parent / "data" / "digits_curves.csv"
-SPACE = str(TABLE.with_suffix(".yaml"))
-MAX_STEPS = 200_000  # a search that has not arrived by then counts as this
+WORKERS = (1, 4)
+TARGET = 10  # full runs
+BUDGETS = (2, 3, 4, 5, 7, 10)
+OURS, LEARNED = "ours", "ours with learn_from"
+_RIVAL_SEEDS = 3  # for each of ours. They cost less, and the stock pair's error enters every figure
+_RESAMPLES = 1000
 
 
-class Table:
-    """One search's view of the curves."""
+@dataclass(frozen=True)
+class Regrets:
+    """Of one method with one number of workers."""
 
-    def __init__(self, plan: Plan) -> None:
-        self._space = plan.spec.search
-        with TABLE.open() as file:
-            rows = [{key: float(value) for key, value in row.items()} for row in csv.DictReader(file)]
-        self._curves = [{int(key): value for key, value in row.items() if key.isdecimal()} for row in rows]
-        self._places = np.array([self._place(row) for row in rows])
-        self._used: list[int] = []
-        self.size = len(rows)
-        self.goal = float(np.quantile([min(curve.values()) for curve in self._curves], 0.05))
-
-    def _place(self, params: Params) -> list[float]:
-        return [
-            to_unit(item, params[key]) if isinstance(item, Range) else (item.index(params[key]) + 0.5) / len(item)
-            for key, item in self._space.items()
-        ]
-
-    def value(self, params: Params, step: int) -> float:
-        if step == min(self._curves[0]):  # a new trial
-            distances = np.linalg.norm(self._places - self._place(params), axis=1)
-            distances[self._used[len(self._used) // self.size * self.size :]] = np.inf  # once all are used, begin again
-            self._used.append(int(distances.argmin()))
-        return self._curves[self._used[-1]][step]
+    budgets: np.ndarray
+    by_table: dict[str, np.ndarray]  # a row for each seed, and a column for each budget
 
 
-# Yields the value of each interval that it pays for.
-Method = Callable[[Plan, Table], Iterator[float]]
+def budget_to_reach(budgets: np.ndarray, regrets: np.ndarray, goal: float) -> float:
+    """Between the budgets on either side. The first or the last budget where the goal lies beyond them."""
+    above = np.flatnonzero(regrets > goal)
+    if len(above) == 0:
+        return float(budgets[0])
+    last = above[-1]  # so that a lucky dip does not count
+    if last == len(budgets) - 1:
+        return float(budgets[-1])
+    share = (regrets[last] - goal) / (regrets[last] - regrets[last + 1])
+    return float(budgets[last] * (budgets[last + 1] / budgets[last]) ** share)
 
 
-def ours(plan: Plan, table: Table) -> Iterator[float]:
-    return (snapshot.trials[-1].evaluations[-1].value for snapshot in simulate(plan, table.value))
+def speedup(method: Regrets, stock: Regrets, names: list[str]) -> dict[str, Any]:
+    """With a 95% interval, from a bootstrap over the tables and their seeds."""
+    rng = np.random.default_rng(0)
+
+    def figure(tables: list[str], pick: Callable[[np.ndarray], np.ndarray]) -> float:
+        ours, theirs = (np.mean([pick(side.by_table[n]).mean(0) for n in tables], 0) for side in (method, stock))
+        if ours[-1] > theirs[-1]:  # it never gets there, so ask instead when the stock pair was as good
+            return budget_to_reach(stock.budgets, theirs, ours[-1]) / float(method.budgets[-1])
+        return TARGET / budget_to_reach(method.budgets, ours, theirs[-1])
+
+    def resample(rows: np.ndarray) -> np.ndarray:
+        return rows[rng.integers(len(rows), size=len(rows))]
+
+    others = [figure(rng.choice(names, len(names)).tolist(), resample) for _ in range(_RESAMPLES)]
+    interval = np.quantile(others, [0.025, 0.975]).round(2).tolist()
+    return {"speedup": round(figure(names, lambda rows: rows), 2), "interval": interval}
 
 
-def _steps(plan: Plan) -> range:
-    return range(plan.spec.evaluate_every, plan.spec.steps + 1, plan.spec.evaluate_every)
+def _one_seed(
+    by_clock: bool, table: Table, sibling: Table | None, seed: int
+) -> dict[tuple[str, int], list[list[float]]]:
+    from benchmarks.rivals import RIVALS  # after `keep_local`, as it imports Ray
+
+    rows, length = {}, table.evaluations
+    lessons: dict[str, list[Lesson]] = {OURS: []}
+    if sibling:
+        lessons[LEARNED] = [replay_search.earlier_search(sibling, seed + 1000, TARGET)]
+    for workers in WORKERS:
+        for name, rival in RIVALS.items():
+            seeds = range(seed * _RIVAL_SEEDS, (seed + 1) * _RIVAL_SEEDS)
+            intervals = rival.most_runs * length
+            rows[name, workers] = [rival.regrets(table, s, workers, intervals)[length - 1 :: length] for s in seeds]
+        for name, learned in lessons.items():
+            regret = partial(
+                replay_search.regret, table, seed * _RIVAL_SEEDS, workers, lessons=learned, by_clock=by_clock
+            )
+            rows[name, workers] = [[regret(runs) for runs in BUDGETS]]
+    return rows
 
 
-def random_search(plan: Plan, table: Table) -> Iterator[float]:
-    import optuna
-
-    study = optuna.create_study(sampler=optuna.samplers.RandomSampler(plan.spec.seed))
-    while True:
-        params = study.ask({key: distribution(item) for key, item in plan.spec.search.items()}).params
-        yield from (table.value(params, step) for step in _steps(plan))
+def _siblings(table: Table, tables: list[Table]) -> list[Table]:
+    return [other for other in tables if other.family == table.family and other is not table]
 
 
-def _stock(plan: Plan, table: Table, first: list[Params]) -> Iterator[float]:
-    """Ray's own two classes with the spec's rungs, called as Tune would call them."""
-    import optuna
-    from ray.tune.schedulers import ASHAScheduler
-    from ray.tune.search.optuna import OptunaSearch
-
-    spec = plan.spec
-    assert spec.asha and spec.asha.grace_steps
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    space = {key: distribution(item) for key, item in spec.search.items()}
-    searcher: Any = OptunaSearch(space, "value", "min", points_to_evaluate=first, seed=spec.seed)
-    scheduler: Any = ASHAScheduler(
-        "step", "value", "min", spec.steps, spec.asha.grace_steps, spec.asha.reduction_factor
-    )
-    np.random.seed(spec.seed)
-    for number in count():
-        trial = SimpleNamespace(trial_id=str(number))
-        params = searcher.suggest(trial.trial_id)
-        scheduler.on_trial_add(None, trial)
-        for step in _steps(plan):
-            result = {"value": table.value(params, step), "step": step, "training_iteration": step}
-            yield result["value"]
-            if scheduler.on_trial_result(None, trial, result) == "STOP":
-                break
-            searcher.on_trial_result(trial.trial_id, result)
-        scheduler.on_trial_complete(None, trial, result)
-        searcher.on_trial_complete(trial.trial_id, result)
+def replay(tables: list[Table], seeds: int, by_clock: bool = False) -> dict[tuple[str, int], Regrets]:
+    """By method and number of workers. Each seed learns from another sibling, in turn."""
+    jobs = []
+    for table in tables:
+        siblings = _siblings(table, tables)
+        jobs += [(table, siblings[seed % len(siblings)] if siblings else None, seed) for seed in range(seeds)]
+    rows: dict[tuple[str, int], dict[str, list[list[float]]]] = defaultdict(lambda: defaultdict(list))
+    with threadpool_limits(1), ProcessPoolExecutor() as pool:
+        results = pool.map(partial(_one_seed, by_clock), *zip(*jobs, strict=True))
+        for (table, _, _), result in zip(jobs, results, strict=True):
+            for key, found in result.items():
+                rows[key][table.name] += found
+    regrets = {}
+    for (method, workers), by_table in rows.items():
+        arrays = {name: np.array(found) for name, found in by_table.items()}
+        budgets = BUDGETS if method in (OURS, LEARNED) else range(1, len(next(iter(by_table.values()))[0]) + 1)
+        regrets[method, workers] = Regrets(np.array(budgets), arrays)
+    return regrets
 
 
-METHODS: dict[str, Method] = {
-    "ours": ours,
-    "random search, full length": random_search,
-    "OptunaSearch + ASHAScheduler": lambda plan, table: _stock(plan, table, []),
-    "the same, baseline first": lambda plan, table: _stock(plan, table, [plan.complete({})]),
-}
+def summarise(regrets: dict[tuple[str, int], Regrets], tables: list[Table]) -> dict[str, Any]:
+    from benchmarks.rivals import STOCK
+
+    groups = {"all": [table.name for table in tables]}
+    for table in tables:
+        groups.setdefault(table.family[0], []).append(table.name)
+    figures: dict[str, dict[str, dict[str, Any]]] = {group: defaultdict(dict) for group in groups}
+    for (method, workers), found in regrets.items():
+        for group, names in groups.items():
+            if method != STOCK and (present := [name for name in names if name in found.by_table]):
+                figures[group][method][str(workers)] = speedup(found, regrets[STOCK, workers], present)
+    overall = figures.pop("all")
+    return {
+        "speedup": {workers: item["speedup"] for workers, item in overall[OURS].items()},
+        "speedup_learned": {str(n): overall.get(LEARNED, {}).get(str(n), {}).get("speedup") for n in WORKERS},
+        "methods": overall,
+        "families": figures,
+        "tables": groups["all"],
+    }
 
 
-def steps_needed(method: Method, seeds: range, overrides: list[str]) -> list[int]:
-    needed = []
-    for seed in seeds:
-        plan = load(SPACE, [f"seed={seed}", "trials=100000", "confirm=null", *overrides])
-        table = Table(plan)
-        spent = zip(
-            range(plan.spec.evaluate_every, MAX_STEPS, plan.spec.evaluate_every), method(plan, table), strict=False
-        )
-        needed.append(next((steps for steps, value in spent if value <= table.goal), MAX_STEPS))
-    return needed
+def _show(summary: dict[str, Any]) -> None:
+    print(f"Speed-up over OptunaSearch + ASHAScheduler, and its 95% interval, with {WORKERS} workers")
+    families = summary["families"] if len(summary["families"]) > 1 else {}
+    for group, methods in {f"{len(summary['tables'])} table(s)": summary["methods"], **families}.items():
+        print(f"\n{group}")
+        for method, by_workers in methods.items():
+            cells = ["{speedup:5.2f} ({interval[0]:.2f} to {interval[1]:.2f})".format(**c) for c in by_workers.values()]
+            print(f"  {method:32}{'   '.join(cells)}")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--choosing", action="store_true", help="use seeds 0-24, on which defaults are chosen, not 25-49"
-    )
-    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="change the spec")
-    arguments = parser.parse_args()
+def main(argv: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--tables", type=Path, metavar="FOLDER", help="default: the digits table")
+    parser.add_argument("--only", nargs="+", metavar="NAME", help="these tables of the folder")
+    parser.add_argument("--seeds", type=int, help="for each table (default: 8, and more for few tables)")
+    parser.add_argument("--by-clock", action="store_true", help="budget ours by max_hours, so idle workers count too")
+    parser.add_argument("--json", action="store_true")
+    arguments = parser.parse_args(argv)
     keep_local()
-    seeds, table = range(25) if arguments.choosing else range(25, 50), Table(load(SPACE))
-    print(f"{table.size} curves; goal {table.goal:.4f}; seeds {seeds[0]}-{seeds[-1]}")
-    results = {name: steps_needed(method, seeds, arguments.set) for name, method in METHODS.items()}
-    for name, needed in results.items():
-        mean, error = fmean(needed), stdev(needed) / len(needed) ** 0.5
-        print(
-            f"{name:30} mean {mean:6.0f} ± {error:4.0f} steps ({mean / fmean(results['ours']):.2f}× ours), "
-            f"median {median(needed):6.0f}, never arrived {needed.count(MAX_STEPS)}"
-        )
+    only = arguments.only or (None if arguments.tables else ["digits_curves"])
+    try:
+        tables = read_tables(arguments.tables or KEPT, only)
+    except (OSError, KeyError, ValueError) as error:
+        parser.error(f"--tables: cannot read the folder: {error!r}")
+    seeds = arguments.seeds or max(8, 48 // len(tables))
+    summary = summarise(replay(tables, seeds, arguments.by_clock), tables) | {"seeds": seeds}
+    if arguments.json:
+        print(json.dumps(summary, indent=2))
+    else:
+        _show(summary)
 
 
 if __name__ == "__main__":

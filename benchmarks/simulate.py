@@ -1,18 +1,17 @@
 """Runs the search's own policy over curves that are looked up instead of trained."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from trainables import Objective
-from tuner.policy.decisions import Create, End, EngineState, Run
-from tuner.policy.schedule import next_decision
+from tuner.policy.decisions import Close, Create, End, EngineState, Reopen, Run
+from tuner.policy.schedule import after_evaluation, next_decision
 from tuner.record.base import Change, Record
-from tuner.record.model import Evaluation, Header, Snapshot, Trial, checkpoint_name
-from tuner.spec.model import Params
+from tuner.record.model import Evaluation, Header, Lesson, Score, Snapshot, Trial
 from tuner.spec.plan import Plan
 
-# A setting's value at a step, or None if it diverges.
-Curve = Callable[[Params, int], float | None]
+# A trial's value at a step, or None if it diverges.
+Curve = Callable[[Trial, int], float | None]
 
 
 class _Unstored(Record):
@@ -24,27 +23,86 @@ class _Unstored(Record):
     def _store_note(self, after: Snapshot, key: str, value: Any) -> None: ...
 
 
-def simulate(plan: Plan, curve: Curve) -> Iterator[Snapshot]:
-    """One trial at a time. Yields the record after each interval."""
-    record = _Unstored()
-    objective = Objective("value", "min")
-    record.begin(Header(id="", spec=plan.resolved(), objective=objective, checkpoints=None, versions={}), None)
-    while True:
-        match next_decision(plan, record.snapshot, EngineState()):
-            case Create(params, settings, inactive, None):
-                record.add(params, settings, inactive)
-            case End(trial, state, reason):
-                record.end(trial, state, reason)
-            case Run(trial, score=None):
-                step = trial.step + plan.spec.evaluate_every
-                if (value := curve(trial.params, step)) is None:
-                    record.end(trial, "diverged", "diverged")
-                else:
-                    name = checkpoint_name(trial.key, step)
-                    item = Evaluation(
-                        step=step, value=value, metrics={}, checkpoint=name, pictures={}, time=0, seconds=0
-                    )
-                    record.commit(trial, item)
-                yield record.snapshot
-            case _:  # the search is over, and only scores of its winner are left
-                return
+class Simulation:
+    """Workers take turns, and a running interval's value is unknown. Every interval takes an hour."""
+
+    def __init__(self, plan: Plan, curve: Curve, workers: int = 1, lessons: Sequence[Lesson] = ()) -> None:
+        self._plan, self._curve, self._workers = plan, curve, workers
+        self._record = _Unstored()
+        header = Header(
+            id="",
+            spec=plan.resolved(),
+            objective=Objective("value", "min"),
+            checkpoints=None,
+            versions={},
+            reuses_baseline=True,
+            lessons=tuple(lessons),
+        )
+        self._record.begin(header, None)
+        self._running: dict[str, Run] = {}
+        self.hours = 0
+
+    @property
+    def snapshot(self) -> Snapshot:
+        return self._record.snapshot
+
+    @property
+    def _state(self) -> EngineState:
+        goals = {key: run.until for key, run in self._running.items()}
+        return EngineState(running=goals.keys(), goals=goals, slots=self._workers, hours=self.hours)
+
+    def intervals(self) -> Iterator[Snapshot]:
+        """Yields the record after each."""
+        self._fill_slots()
+        while self._running:
+            self.hours += 1
+            for key in list(self._running):
+                self._train(key)
+                yield self.snapshot
+                self._fill_slots()
+
+    def run(self) -> Snapshot:
+        for _ in self.intervals():
+            pass
+        return self.snapshot
+
+    def _fill_slots(self) -> None:
+        record = self._record
+        while len(self._running) < self._workers:
+            match next_decision(self._plan, self.snapshot, self._state):
+                case Create(params, settings, inactive, repeats):
+                    record.add(params, settings, inactive, repeats)
+                case End() as end:
+                    record.end(end.trial, end.state, end.reason, was_paused=end.was_paused)
+                case Close(mark):
+                    record.close_search(mark)
+                case Reopen(trial):
+                    record.reopen(trial, trial.step)
+                case Run(trial, score) if score:
+                    record.score(score, Score(value=self.snapshot.peak(trial).value))
+                case Run() as run:
+                    self._running[run.trial.key] = run
+                case None:
+                    return
+                case other:
+                    raise RuntimeError(f"the search cannot go on: {other}")
+
+    def _train(self, key: str) -> None:
+        record, spec = self._record, self._plan.spec
+        trial = self.snapshot.latest(self._running[key].trial)
+        step = min(trial.step + spec.evaluate_every, spec.steps)
+        if (value := self._curve(trial, step)) is None:
+            verdict: object = End(trial, "diverged", "diverged")
+        else:
+            checkpoint = f"{key}_step-{step}_0"
+            times = {"time": self.hours * 3600, "seconds": 3600}
+            record.commit(
+                trial, Evaluation(step=step, value=value, metrics={}, checkpoint=checkpoint, pictures={}, **times)
+            )
+            verdict = after_evaluation(self.snapshot, self._state, self.snapshot.latest(trial))
+        if isinstance(verdict, End):
+            record.end(verdict.trial, verdict.state, verdict.reason)
+        elif not isinstance(verdict, bool):
+            raise RuntimeError(f"the search cannot go on: {verdict}")
+        if verdict is not True:
+            del self._running[key]

@@ -17,6 +17,9 @@ def main() -> None:
     command.add_spec_arguments(parser, "runs/<name>")
     parser.add_argument("--check", action="store_true", help="print the resolved spec as JSON, and start nothing")
     parser.add_argument(
+        "--estimate", action="store_true", help="time a few steps on this machine, and print hours, memory and disk"
+    )
+    parser.add_argument(
         "--address",
         metavar="HOST:PORT",
         default=os.environ.get("RAY_ADDRESS") or None,
@@ -36,6 +39,11 @@ def main() -> None:
     )
     if arguments.check:
         print(to_json(load_request(request).resolved().to_data()), end="")
+        return
+    if arguments.estimate:
+        from tuner.engine.estimate import estimate
+
+        estimate(load_request(request))
         return
     from tuner.engine.upgrades import plan_and_folder
 

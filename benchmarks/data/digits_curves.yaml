@@ -8,6 +8,7 @@ config:
   task: ms
   features: pixels
   fake_samples: 2000
+  precision: fp32
 search:
   lambda_d: {low: 0.25, high: 7, log: true}
   lambda_g: {low: 0.005, high: 0.5, log: true}

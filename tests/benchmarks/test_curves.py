@@ -7,7 +7,7 @@ from benchmarks import curves, quality
 
 
 def test_a_continued_table_equals_one_recorded_at_once(tmp_path):
-    space = {**curves.digits_space(), "steps": 2, "evaluate_every": 1}
+    space = {**curves.read_space("digits"), "steps": 2, "evaluate_every": 1}
     curves.record(space, 2, tmp_path / "whole.csv")
     curves.record(space, 0, tmp_path / "continued.csv")
     curves.record(space, 2, tmp_path / "continued.csv")
@@ -19,7 +19,7 @@ def test_a_continued_table_equals_one_recorded_at_once(tmp_path):
 
 
 def test_the_kept_table_is_of_its_space():
-    space = curves.digits_space()
+    space = curves.read_space("digits")
     _, *rows = csv.DictReader(curves.TABLE.read_text().splitlines())
     assert len(rows) >= 100
     for number, row in enumerate(rows, start=1):

@@ -65,7 +65,7 @@ def rank_agreement(snapshot: Snapshot) -> dict[int, float]:
 
 
 def importances(snapshot: Snapshot) -> dict[str, float]:
-    space = snapshot.spec.search
+    space = snapshot.spec.space
     trials = [
         trial
         for trial in snapshot.ranking()
@@ -99,7 +99,7 @@ class Edge:
 
 def edges(snapshot: Snapshot, result: Result) -> list[Edge]:
     found = []
-    for key, dimension in snapshot.spec.search.items():
+    for key, dimension in snapshot.spec.space.items():
         value = result.best.params.get(key) if result.best and len(result.trials) > 1 else None
         if not isinstance(value, int | float) or key == "seed":
             continue

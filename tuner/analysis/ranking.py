@@ -46,7 +46,7 @@ def _point(snapshot: Snapshot, trials: list[Trial]) -> Point | None:
     if not peaks:
         return None
     peaks.sort(key=lambda pair: snapshot.standing(pair[0]))
-    listed = snapshot.spec.search.get("seed")
+    listed = snapshot.spec.space.get("seed")
     has_all_seeds = not isinstance(listed, list) or len(trials) >= len(listed)
     # A baseline outside the grid runs on one seed only.
     lacks_seeds = not has_all_seeds and all(trial.role != "baseline" for trial in trials)
@@ -68,6 +68,12 @@ def ranked_points(snapshot: Snapshot) -> list[Point]:
         groups[apart_from_seed(trial) if several_seeds else trial.number].append(trial)
     points = [point for trials in groups.values() if (point := _point(snapshot, trials))]
     return sorted(points, key=lambda point: (not point.is_eligible, not point.is_complete, snapshot.cost(point.mean)))
+
+
+def leader(snapshot: Snapshot) -> Trial | None:
+    """The best trial so far, other than the baseline."""
+    rivals = (trial for trial in snapshot.trials[1:] if trial.has_result)
+    return min(rivals, key=lambda trial: snapshot.standing(snapshot.peak(trial)), default=None)
 
 
 def table_rows(snapshot: Snapshot) -> list[tuple[Trial, Point | None]]:

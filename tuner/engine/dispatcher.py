@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tuner.analysis.result import winner
 from tuner.engine.checkpoints import Checkpoints
@@ -19,10 +19,11 @@ from tuner.engine.messages import (
     Update,
 )
 from tuner.engine.session import Session
-from tuner.errors import RunFailed
-from tuner.policy import failures, points, schedule, stalls
+from tuner.errors import BadInput, RunFailed
+from tuner.policy import failures, forecast, points, schedule, stalls
 from tuner.policy.decisions import (
     Accept,
+    Close,
     Create,
     Decision,
     End,
@@ -32,6 +33,7 @@ from tuner.policy.decisions import (
     GiveUp,
     GoBack,
     Key,
+    RefuseBudget,
     Reopen,
     Run,
 )
@@ -47,6 +49,7 @@ _CONTINUES = "No trial is charged for it, and the same command continues."
 class _Running:
     trial: Trial  # as it was at the start
     checking: bool
+    until: int
 
 
 class Dispatcher:
@@ -55,15 +58,16 @@ class Dispatcher:
         self.broken: dict[Assignment, str] = {}  # each holds a slot that is avoided; with what went wrong there
         self._session, self._record, self._plan = session, session.record, session.plan
         self._checkpoints, self._say = checkpoints, say
-        self._began, self._hours_before = time.monotonic(), self._snapshot.hours
+        self._began, self._hours_before = session.began, self._snapshot.hours
         self._running: dict[Key, _Running] = {}
         self._failures: dict[Key, tuple[Failure, ...]] = {}
         self._failed: set[Key] = set()
         self._repeats: Counter[str] = Counter()
         self._lost_checks = 0
+        self._slots = 1
         self._idle_at: tuple[Snapshot, set[Key]] | None = None
         if not self._snapshot.trials:  # at once, or a point enqueued through Optuna could take the baseline's number
-            self._apply(points.new_trial(self._plan, self._snapshot, self._state))
+            self._apply(points.create(self._plan, {}))
 
     @property
     def _snapshot(self) -> Snapshot:
@@ -75,21 +79,31 @@ class Dispatcher:
 
     @property
     def _state(self) -> EngineState:
-        conditions, retry_failed = self._session.conditions, self._session.options.retry_failed
-        return EngineState(self._running.keys(), self._failures, self._failed, self._hours, conditions, retry_failed)
+        return EngineState(
+            running=self._running.keys(),
+            goals={key: running.until for key, running in self._running.items() if isinstance(key, str)},
+            slots=max(1, self._slots - len(self.broken)),
+            failures=self._failures,
+            failed=self._failed,
+            hours=self._hours,
+            conditions=self._session.conditions,
+            retry_failed=self._session.options.retry_failed,
+        )
 
     @property
     def busy(self) -> int:
         return len(self._running)
 
-    def unstarted(self) -> int:
-        return points.unstarted(self._plan, self._snapshot, self._hours)
+    def forecast(self) -> forecast.Forecast:
+        return forecast.forecast(self._plan, self._snapshot, self._state)
 
     def store_time(self, after_seconds: float = _CLOCK_SECONDS) -> None:
         if (self._hours - self._snapshot.hours) * 3600 >= after_seconds:
             self._record.clock(self._hours)
 
     def require_slot(self, slots: int) -> None:
+        """`slots` is how many there are now, which a budget in hours plans with."""
+        self._slots = slots
         if self.broken and len(self.broken) >= slots and not self._running:
             trouble = list(self.broken.values())[-1]
             raise RunFailed(f"No slot is left that works. {trouble}\n{_CONTINUES} See logs/ in the output folder.")
@@ -100,11 +114,17 @@ class Dispatcher:
             self._record.refresh()
         elif self._idle_at == (self._snapshot, {*self._running}):
             return None  # Ray asks many times a second
+        if run := self._next_run():
+            return self._assign(run)
+        self._idle_at = self._snapshot, {*self._running}
+        return None
+
+    def _next_run(self) -> Run | None:
+        """Applies the decisions that come before it."""
         while decision := schedule.next_decision(self._plan, self._snapshot, self._state) or self._mend_winner():
             if isinstance(decision, Run):
-                return self._assign(decision)
+                return decision
             self._apply(decision)
-        self._idle_at = self._snapshot, {*self._running}
         return None
 
     def report(self, assignment: Assignment, update: Update) -> bool:
@@ -131,7 +151,7 @@ class Dispatcher:
             return True
         stopped_from_outside = trial.ending is not None and not assignment.score
         if stopped_from_outside or (outcome and not self._take(assignment, trial, outcome)):
-            del self._running[assignment.key]
+            self._running.pop(assignment.key, None)
             return False
         return True
 
@@ -154,10 +174,7 @@ class Dispatcher:
             case Evaluation():
                 self._failures.pop(key, None)
                 self._record.commit(trial, outcome)
-                trial = self._snapshot.latest(trial)
-                if not trial.ending and (end := schedule.ending(self._snapshot, trial)):
-                    self._apply(end)
-                return not self._snapshot.latest(trial).ending
+                return self._trains_on(self._snapshot.latest(trial))
             case Score() if score:
                 self._record.score(score, outcome)
             case Divergence(reason):
@@ -167,6 +184,23 @@ class Dispatcher:
             case BadCheckpoint(reason) if assignment.start:
                 self._replace_checkpoint(trial, assignment.start, reason)
         return False
+
+    def _trains_on(self, trial: Trial) -> bool:
+        """A trial that is promoted as soon as it pauses keeps its slot, which saves building and loading it again."""
+        if trial.ending:
+            return False
+        verdict = schedule.after_evaluation(self._snapshot, self._state, trial)
+        if verdict is True:
+            return True
+        if verdict:
+            self._apply(verdict)
+            return False
+        running = self._running.pop(trial.key)
+        run = self._next_run()
+        if run is None or run.key != trial.key or run.trial.step != trial.step:
+            return False
+        self._running[trial.key] = replace(running, until=run.until)
+        return True
 
     def _avoid(self, assignment: Assignment, slot: str, failure: Failure) -> None:
         """The assignment's own failures are forgotten, since the machine may have caused them."""
@@ -183,8 +217,8 @@ class Dispatcher:
                 record.add(params, settings, inactive, repeats)
             case Accept(trial, params, settings, inactive):
                 record.accept(trial, params, settings, inactive)
-            case End(trial, state, reason, traceback, conditions):
-                record.end(trial, state, reason, traceback, conditions)
+            case End(trial, state, reason, traceback, conditions, was_paused):
+                record.end(trial, state, reason, traceback, conditions, was_paused)
                 self._failures.pop(trial.key, None)
                 if state == "failed":
                     self._failed.add(trial.key)
@@ -192,10 +226,15 @@ class Dispatcher:
                 record.score(key, Score(error=reason))
                 self._failed.add(key)
             case Reopen(trial):
-                self._say(f"{trial.label} failed in an earlier run, and gets another try.")
+                if trial.state == "failed":
+                    self._say(f"{trial.label} failed in an earlier run, and gets another try.")
                 record.reopen(trial, trial.step)
             case GoBack(trial, reason, step):
                 self._go_back(trial, step, reason)
+            case Close(mark):
+                record.close_search(mark)
+            case RefuseBudget(hours):
+                raise BadInput(words.too_few_hours(self._snapshot.spec, hours)).within(self._plan.source)
             case GiveUp(failed):
                 stop = f"The first {len(failed)} trials all failed, so the search stops."
                 raise RunFailed(f"{stop}\n{words.failure(failed[0])}")
@@ -234,7 +273,7 @@ class Dispatcher:
             is_retry=bool(earlier),
             check_slot=run.check_slot,
         )
-        self._running[run.key] = _Running(trial, run.check_slot)
+        self._running[run.key] = _Running(trial, run.check_slot, run.until)
         self._idle_at = None
         return assignment
 

@@ -2,13 +2,13 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from tuner.engine.checkpoints import Checkpoints
 from tuner.engine.dispatcher import Dispatcher
 from tuner.engine.publisher import Publisher
 from tuner.engine.session import Session
-from tuner.errors import RunFailed
+from tuner.errors import BadInput, RunFailed, Stopped
 from tuner.views import words
 from tuner.views.terminal import Terminal
 
@@ -28,11 +28,16 @@ class Search:
     def running(self, *, with_report: bool) -> Iterator[None]:
         """Within the block, slots work off the dispatcher's assignments, and `tick` is called often."""
         session, terminal = self._session, self._terminal
-        terminal.introduce(self._record.snapshot, self.dispatcher.unstarted(), session.plan.auto_in_baseline())
+        terminal.introduce(self._record.snapshot, self.dispatcher.forecast(), session.plan.auto_in_baseline())
         with Publisher(self._record, session.folder, self.checkpoints, with_report=with_report), terminal:
-            yield
+            try:
+                yield
+            except (Stopped, BadInput, RunFailed):
+                with suppress(Exception):  # the first error says more
+                    self.dispatcher.store_time(0)
+                raise
             self.dispatcher.store_time(0)
-            terminal.update(self._record.snapshot, self.dispatcher.unstarted, 1)
+            terminal.update(self._record.snapshot, self.dispatcher.forecast)
 
     def tick(self, slots: int) -> None:
         if time.monotonic() - self._looked_at > _LOOK_SECONDS:
@@ -41,12 +46,14 @@ class Search:
             self._looked_at = time.monotonic()
         self.dispatcher.store_time()
         self.dispatcher.require_slot(slots)
-        working = max(1, slots - len(self.dispatcher.broken))
-        self._terminal.update(self._record.snapshot, self.dispatcher.unstarted, working)
+        self._terminal.update(self._record.snapshot, self.dispatcher.forecast)
 
     def conclude(self) -> None:
         snapshot, session, dispatcher = self._record.snapshot, self._session, self.dispatcher
-        self._terminal.conclude(snapshot, session.folder, session.command, dispatcher.retries, len(dispatcher.broken))
+        notes = words.limits(snapshot, dispatcher.forecast().trials)
+        self._terminal.conclude(
+            snapshot, session.folder, session.command, notes, dispatcher.retries, len(dispatcher.broken)
+        )
         if not snapshot.ranking():
             way_out = "\nOnce the cause is cured, add --retry-failed." if snapshot.has_evaluations else ""
             raise RunFailed(f"No trial gave a result.\n{words.failure(snapshot.baseline)}{way_out}")

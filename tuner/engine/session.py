@@ -3,6 +3,7 @@
 import hashlib
 import os
 import platform
+import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
@@ -10,6 +11,7 @@ from importlib import metadata
 from pathlib import Path
 from uuid import uuid4
 
+from tuner.engine.lessons import read_lessons
 from tuner.engine.messages import Prepared
 from tuner.engine.upgrades import keep_recorded
 from tuner.errors import BadInput, describe
@@ -57,7 +59,7 @@ def _checkpoints(command: Command) -> str | None:
     return location
 
 
-def _read_and_trust(plan: Plan) -> Code:
+def read_and_trust(plan: Plan) -> Code:
     trainer = plan.spec.trainer
     if trainer in BUILT_IN:
         return Code()
@@ -86,7 +88,8 @@ class Session:
     def __init__(self, plan: Plan, command: Command, folder: Folder, stack: ExitStack, options: Options) -> None:
         self.plan, self.folder, self.options = plan, folder, options
         self.command, self._stack = command, stack
-        self.code = _read_and_trust(plan)
+        self.began = time.monotonic()  # starting Ray and preparing the data count towards `max_hours`
+        self.code = read_and_trust(plan)
         self._code_changes: tuple[CodeChange, ...] = ()
         self.notes: list[str] = []
         self.conditions = ""
@@ -103,6 +106,7 @@ class Session:
         self.record = folder.record(command, plan.spec.name)
         self._stored = self.record.read()
         self._earlier = self._continued(self._stored)
+        self._lessons = read_lessons(self.plan, folder, self._earlier)
 
     def _lock(self) -> None:
         self._stack.enter_context(self.folder.locked())
@@ -179,6 +183,7 @@ class Session:
             code_changes=self._code_changes,
             first_release=earlier.made_by_first_release if earlier else Counts(),
             reuses_baseline=earlier is None or self._reuses_baseline(earlier),
+            lessons=self._lessons,
         )
         folder.claim(self.command, plan.spec.name, header.id)
         logs.keep_in(folder.log)

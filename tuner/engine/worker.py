@@ -35,6 +35,7 @@ from tuner.engine.messages import (
     SlotBroken,
     Started,
 )
+from tuner.engine.rehearsal import Rehearsal, Timing
 from tuner.errors import BadInput, describe
 from tuner.policy.decisions import Failure
 from tuner.record.model import Evaluation, Score, ScoreKey, checkpoint_name, without_secrets
@@ -166,8 +167,9 @@ class _Training:
         steps = min(assignment.evaluate_every, config.steps - self._step)
         losses = _numbers(trainer.train(steps), "train")
         losses = _finite(losses, list(losses))
+        trained = time.perf_counter()
         metrics = _finite(_numbers(trainer.evaluate(), "evaluate"), [assignment.objective.name])
-        seconds = time.perf_counter() - began
+        evaluated = time.perf_counter()
         self._step += steps
         is_check = assignment.trial_key == SLOT_CHECK
         shown = trainer.pictures() if isinstance(trainer, HasPictures) and not is_check else {}
@@ -187,7 +189,8 @@ class _Training:
             checkpoint=checkpoint,
             pictures=files,
             time=time.time(),
-            seconds=seconds,
+            seconds=evaluated - began,
+            evaluation_seconds=evaluated - trained,
             checksums=saved,
             hopeless=config.hopeless(metrics),
             disqualification=config.disqualification(metrics),
@@ -219,6 +222,7 @@ class Worker:
 
     def __init__(self) -> None:
         self._training: _Training | None = None
+        self._rehearsal: Rehearsal | None = None
 
     def prepare(self, config: PackedConfig, device: str) -> Prepared | Refusal:
         return _prepare(config, device)
@@ -234,6 +238,17 @@ class Worker:
         """One interval, or the score."""
         assert self._training
         return _outcome_of(self._training.advance)
+
+    def rehearse(self, config: PackedConfig, device: str) -> Started | Outcome:
+        def warm_up() -> Started:
+            self._rehearsal = Rehearsal(config.unpack(), device)
+            return Started()
+
+        return _outcome_of(warm_up)
+
+    def measure(self) -> Timing | Outcome:
+        assert self._rehearsal
+        return _outcome_of(self._rehearsal.measure)
 
     def release(self) -> int:
         """Frees the trainer, and returns the bytes that the process still holds, without mapped data and libraries."""

@@ -1,7 +1,18 @@
-"""ASHA as a function of the recorded curves, so that a resumed trial is simply judged again."""
+"""ASHA with pausing, as a function of the recorded curves. A trial waits at a rung, and goes on if it comes to lead."""
+
+from bisect import bisect_left
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
 
 from tuner.record.model import Snapshot, Trial
 from tuner.spec.model import Spec
+
+# The steps past the last rung, for each step up to it: where early values say little, and where they say much.
+_FINISHING = 0.8, 0.1
+_STRICTEST = 2.5  # times `reduction_factor`, where early values say much
+_FULL_OVERLAP = 0.3
 
 
 def rungs(spec: Spec) -> list[int]:
@@ -16,29 +27,84 @@ def rungs(spec: Spec) -> list[int]:
     return sorted(steps)
 
 
-def stop_reason(snapshot: Snapshot, trial: Trial) -> str | None:
-    """Why `trial` stops at its latest evaluation, if it does."""
-    asha, step = snapshot.spec.asha, trial.step
-    if not asha or step not in rungs(snapshot.spec) or step < trial.reached:  # it has passed that rung before
+def next_stop(spec: Spec, step: int) -> int:
+    return next((rung for rung in rungs(spec) if rung > step), spec.steps)
+
+
+def expected_steps(spec: Spec, candidates: int) -> float:
+    """What that many trials beside the baseline train in all, if early values say little, as with most GANs."""
+    stops = rungs(spec)
+    if not stops or not spec.asha:
+        return candidates * spec.steps
+    passing = [candidates // spec.asha.reduction_factor**index for index in range(len(stops))]
+    explored = sum(count * (end - start) for count, start, end in zip(passing, [0, *stops], stops, strict=False))
+    last_part = spec.steps - stops[-1]
+    finishers = 1 + _FINISHING[0] * explored // last_part
+    return min(explored + finishers * last_part, candidates * spec.steps)
+
+
+class Ladder:
+    """Where the trials stand. `goals` holds the step that each running trial is to reach."""
+
+    def __init__(self, snapshot: Snapshot, goals: Mapping[str, int]) -> None:
+        self._snapshot, self._spec = snapshot, snapshot.spec
+        self.rungs = rungs(snapshot.spec)
+        self._given = [goals.get(trial.key, trial.step) for trial in snapshot.trials[1:]]
+        self._costs: dict[int, list[tuple[bool, float]]] = {}
+
+    def _cost(self, trial: Trial, step: int) -> tuple[bool, float]:
+        """Early values are noisy, so a trial counts by its best so far."""
+        return min(self._snapshot.standing(item) for item in trial.evaluations if item.step <= step)
+
+    def _costs_at(self, step: int) -> list[tuple[bool, float]]:
+        if step not in self._costs:
+            self._costs[step] = sorted(self._cost(trial, step) for trial in self._snapshot.trials if trial.step >= step)
+        return self._costs[step]
+
+    def rank(self, trial: Trial) -> int:
+        """Among all that have come as far."""
+        return 1 + bisect_left(self._costs_at(trial.step), self._cost(trial, trial.step))
+
+    def standing(self, trial: Trial) -> str:
+        return f"ranked {self.rank(trial)} of {len(self._costs_at(trial.step))} at step {trial.step}"
+
+    def best_first(self, trials: list[Trial]) -> list[Trial]:
+        return sorted(trials, key=lambda trial: (self.rank(trial), -trial.step))
+
+    @cached_property
+    def trust(self) -> float:
+        """How much early values say, from 0 to 1.
+
+        If twice the steps put every promoted trial ahead of every other, the first rung mostly shows who starts fast.
+        If the others often stay ahead even so, the settings already matter more than the training.
+        """
+        first = self.rungs[0]
+        further = [trial for trial in self._snapshot.trials[1:] if trial.step >= 2 * first]
+        costs = np.array([[self._cost(trial, step)[1] for step in (first, 2 * first)] for trial in further[-100:]])
+        early, later = costs.reshape(-1, 2).T
+        stays_ahead = (early[:, None] <= later).sum() - (early <= later).sum()
+        pairs = len(early) * (len(early) - 1)
+        return min(1.0, float((stays_ahead + 2 * _FULL_OVERLAP) / (pairs + 4) / _FULL_OVERLAP))  # a half, at first
+
+    def promotion(self, paused: list[Trial]) -> Trial | None:
+        """From the highest rung down, the best paused trial that has earned the next rung."""
+        for rung in reversed(self.rungs[:-1]):
+            assert self._spec.asha
+            one_in = self._spec.asha.reduction_factor * (1 + (_STRICTEST - 1) * self.trust)
+            places = int(len(self._costs_at(rung)) / one_in)
+            best = min((trial for trial in paused if trial.step == rung), key=self.rank, default=None)
+            if best and self.rank(best) <= places and sum(step > rung for step in self._given) < places:
+                return best
         return None
 
-    def cost(other: Trial) -> tuple[bool, float]:  # early values are noisy, so take the best so far
-        return min(snapshot.standing(item) for item in other.evaluations if item.step <= step)
+    @property
+    def last_part(self) -> int:
+        """The steps from the last rung to the end."""
+        return self._spec.steps - self.rungs[-1]
 
-    costs, own = [cost(other) for other in snapshot.trials if other.step >= step], cost(trial)
-    places = len(costs) // asha.reduction_factor
-    rank = 1 + sum(other < own for other in costs)
-    if places == 0 or rank <= places:
-        return None
-    return f"ranked {rank} of {len(costs)} at step {step}"
-
-
-def expected_steps(spec: Spec, start: int) -> float:
-    """How much longer a trial that has come as far as `start` trains, on average."""
-    total, share = 0.0, 1.0
-    for end in [*rungs(spec), spec.steps]:
-        if end > start:
-            total += share * (end - start)
-            share /= spec.asha.reduction_factor if spec.asha else 1
-            start = end
-    return total
+    def finishing_due(self) -> float:
+        """The steps that are still due past the last rung: one trial's, and more the less early values say."""
+        top = self.rungs[-1]
+        share = _FINISHING[0] + (_FINISHING[1] - _FINISHING[0]) * self.trust
+        explored, finished = sum(min(step, top) for step in self._given), sum(max(0, s - top) for s in self._given)
+        return self.last_part + share * explored - finished

@@ -25,6 +25,8 @@ class EngineState:
     """What lasts only as long as one command."""
 
     running: Set[Key] = frozenset()
+    goals: Mapping[str, int] = field(default_factory=dict)  # the step that each running trial is to reach
+    slots: int = 1
     failures: Mapping[Key, tuple[Failure, ...]] = field(default_factory=dict)  # in a row, since the last evaluation
     failed: Set[Key] = frozenset()  # for good, during this command
     hours: float = 0
@@ -59,6 +61,7 @@ class Run:
     trial: Trial
     score: ScoreKey | None = None
     check_slot: bool = False  # first run a setting that has worked before
+    until: int = 0  # the step at which it pauses or ends
 
     @property
     def key(self) -> Key:
@@ -72,6 +75,7 @@ class End:
     reason: str | None = None
     traceback: str | None = None
     conditions: str | None = None  # under which it would fail again
+    was_paused: bool = False
 
 
 @dataclass(frozen=True)
@@ -82,7 +86,7 @@ class FailScore:
 
 @dataclass(frozen=True)
 class Reopen:
-    """Give a failed trial another try, under its own number."""
+    """Give a failed trial another try, or let one wait again that was paused when the search closed."""
 
     trial: Trial
 
@@ -103,4 +107,16 @@ class GiveUp:
     failed: tuple[Trial, ...]
 
 
-Decision = Create | Accept | Run | End | FailScore | Reopen | GoBack | GiveUp
+@dataclass(frozen=True)
+class Close:
+    """No search trial gets more steps until a limit is raised. So the finalists stay, whatever time is left over."""
+
+    mark: str
+
+
+@dataclass(frozen=True)
+class RefuseBudget:
+    hours_needed: float
+
+
+Decision = Create | Accept | Run | End | FailScore | Reopen | GoBack | GiveUp | Close | RefuseBudget

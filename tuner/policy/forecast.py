@@ -1,8 +1,21 @@
 """How much of a search is left."""
 
+from dataclasses import dataclass
+
 from tuner.analysis.confirmation import baseline_is_a_seed
-from tuner.policy import asha
+from tuner.policy import asha, points
+from tuner.policy.decisions import EngineState
+from tuner.policy.durations import Measured
 from tuner.record.model import Snapshot
+from tuner.spec.model import Spec
+from tuner.spec.plan import Plan
+
+
+@dataclass(frozen=True)
+class Forecast:
+    trials: int | None  # the most that the search will have; None: as many as its budget allows
+    running: frozenset[str]
+    seconds_left: float | None
 
 
 def confirmation_runs(snapshot: Snapshot) -> int:
@@ -10,18 +23,28 @@ def confirmation_runs(snapshot: Snapshot) -> int:
     return confirm.new_runs(baseline_is_a_seed(snapshot)) if confirm else 0
 
 
-def seconds_left(snapshot: Snapshot, unstarted: int, slots: int) -> float | None:
-    spec = snapshot.spec
-    done = sum(trial.step for trial in snapshot.everything)
-    if not done:
-        return None
-    pace = sum(item.seconds for trial in snapshot.everything for item in trial.evaluations) / done
-    searching = [
-        spec.steps - trial.step if trial.role == "baseline" else asha.expected_steps(spec, trial.step)
-        for trial in snapshot.trials
-        if not trial.ending
-    ]
-    confirming = [spec.steps - run.step for run in snapshot.runs if not run.ending]
-    confirming += [spec.steps] * (confirmation_runs(snapshot) - len(snapshot.runs))
-    total = sum(searching) + unstarted * asha.expected_steps(spec, 0) + sum(confirming)
-    return pace * max(total / slots, *searching, *confirming, 0)
+def search_steps(spec: Spec, trials: int | None, runs: int) -> float | None:
+    """What the search trials are expected to train, beside that many confirmation runs. None: only time bounds it."""
+    limits = [spec.steps + asha.expected_steps(spec, trials - 1)] if trials else []
+    limits += [spec.total_steps - runs * spec.steps] if spec.total_steps else []
+    return min(limits, default=None)
+
+
+def _seconds_left(snapshot: Snapshot, state: EngineState, trials: int | None) -> float | None:
+    spec, runs = snapshot.spec, confirmation_runs(snapshot)
+    limits = [max(0, spec.max_hours - state.hours) * 3600] if spec.max_hours else []
+    if snapshot.has_evaluations and (planned := search_steps(spec, trials, runs)) is not None:
+        running = [state.goals[trial.key] - trial.step for trial in snapshot.trials if trial.key in state.goals]
+        is_open = not all(trial.ending for trial in snapshot.trials)
+        searching = max(planned - sum(trial.step for trial in snapshot.trials), sum(running)) * is_open
+        confirming = [spec.steps - run.step for run in snapshot.runs if not run.ending]
+        confirming += [spec.steps] * (runs - len(snapshot.runs))
+        steps = max((searching + sum(confirming)) / state.slots, *running, *confirming, 0)
+        limits.append(steps * Measured(snapshot).of(None).step)
+    return min(limits, default=None)
+
+
+def forecast(plan: Plan, snapshot: Snapshot, state: EngineState) -> Forecast:
+    unstarted = points.unstarted(plan, snapshot)
+    trials = None if unstarted is None else len(snapshot.trials) + unstarted
+    return Forecast(trials, frozenset(state.goals), _seconds_left(snapshot, state, trials))

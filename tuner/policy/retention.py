@@ -3,10 +3,20 @@
 from collections.abc import Iterable
 
 from tuner.analysis.ranking import ranked_points
+from tuner.policy.asha import rungs
 from tuner.record.model import Snapshot, Trial, checkpoint_origin
+from tuner.spec.model import Spec
 
 KEPT_BEST = 3
 KEPT_FAILED = 10
+KEPT_PAUSED = 8  # beside one for each slot
+
+
+def most_kept(spec: Spec, trials: int, slots: int) -> int:
+    """About how many checkpoints a search holds at its end, if no trial fails."""
+    paused = min(KEPT_PAUSED + slots, trials - 1) if rungs(spec) else 0
+    finished = min(1 + KEPT_BEST, trials - paused)
+    return 2 * paused + finished + (spec.confirm.new_runs() if spec.confirm else 0)
 
 
 def _to_continue(snapshot: Snapshot, trial: Trial) -> set[str]:
@@ -27,7 +37,7 @@ def _contenders(snapshot: Snapshot) -> list[Trial]:
 def expendable(snapshot: Snapshot, checkpoints: Iterable[str]) -> list[str]:
     """Those to delete, of checkpoints that were listed before the snapshot was taken."""
     evaluated = [trial for trial in snapshot.everything if trial.evaluations]
-    unfinished = [trial for trial in evaluated if not trial.ending]
+    unfinished = [trial for trial in evaluated if not trial.ending or trial.can_resume]
     failed = sorted((trial for trial in evaluated if trial.state == "failed"), key=lambda trial: -trial.step)
     confirmed = [run for run in snapshot.runs if run.has_result]
     keep = {snapshot.peak(trial).checkpoint for trial in [*_contenders(snapshot), *confirmed]}

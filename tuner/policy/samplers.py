@@ -7,23 +7,27 @@ and the space or the sampler may change between runs.
 import math
 import warnings
 from collections.abc import Callable, Iterator
+from itertools import zip_longest
 
 import numpy as np
 import optuna
 from optuna.samplers import BaseSampler, GPSampler, TPESampler
 from optuna.trial import TrialState
 
+from tuner.analysis.curves import best_cost, modelled
+from tuner.policy.cube import Cube
+from tuner.policy.curve_sampler import CurveSampler
 from tuner.record.distributions import choice, distribution, from_optuna
 from tuner.record.model import Snapshot, Trial
 from tuner.spec.model import Params
 from tuner.spec.space import Range, Space, contains, from_unit, to_unit
 
-# The first three were chosen with `python -m benchmarks.replay --choosing`.
 STARTUP = 5  # trials with a value before a model is fitted
 PRIOR_SPREAD = 0.45  # of the first draws around the baseline, as a share of each range
 GOOD_SHARE = 0.25  # of the trials, which TPE moves towards
 CMAES_SPREAD = 0.3
-MODELLED_BEST, MODELLED_LATEST = 50, 100  # a model sees no more, so a suggestion's cost stays level
+_SHORT_LIST = 8  # values
+_LEARNED_POINTS = 6
 _MODEL_TRIES, _RANDOM_TRIES = 3, 200
 
 
@@ -38,11 +42,6 @@ def _draw(space: Space, around: Params, rng: np.random.Generator) -> Params:
         unit = rng.normal(to_unit(dimension, around[key]), PRIOR_SPREAD) if leans else rng.random()
         params[key] = from_unit(dimension, abs((unit + 1) % 2 - 1))  # reflected at the ends
     return params
-
-
-def _cost(snapshot: Snapshot, trial: Trial) -> float:
-    """A trial without an eligible result counts as the worst, which is what teaches a sampler to avoid its region."""
-    return snapshot.cost(snapshot.peak(trial).value) if snapshot.is_eligible(trial) else math.inf
 
 
 def _values(space: Space, trial: Trial) -> Params:
@@ -73,12 +72,11 @@ def _ask_optuna(sampler: BaseSampler, snapshot: Snapshot, space: Space, rng: np.
     known = [trial for trial in inside if trial.ending or trial.evaluations]
     if len(known) < STARTUP:
         return _draw(space, _values(space, snapshot.baseline), rng)
-    costs = {trial.number: _cost(snapshot, trial) for trial in known}
-    modelled = sorted({*sorted(costs, key=costs.__getitem__)[:MODELLED_BEST], *list(costs)[-MODELLED_LATEST:]})
-    scores = dict(zip(modelled, _capped([costs[number] for number in modelled]), strict=True))
+    costs = {trial.number: best_cost(snapshot, trial) for trial in modelled(snapshot, known)}
+    scores = dict(zip(costs, _capped(list(costs.values())), strict=True))
     distributions = {key: distribution(dimension) for key, dimension in space.items()}
     # Without a second model of where trials give no result, a Gaussian process keeps exploring there.
-    constrained = isinstance(sampler, GPSampler) and any(costs[number] == math.inf for number in modelled)
+    constrained = isinstance(sampler, GPSampler) and math.inf in costs.values()
     study = optuna.create_study(sampler=sampler)
     study.add_trials(
         optuna.trial.create_trial(
@@ -89,14 +87,14 @@ def _ask_optuna(sampler: BaseSampler, snapshot: Snapshot, space: Space, rng: np.
             constraints={"no result": 1 if costs.get(trial.number) == math.inf else -1} if constrained else None,
         )
         for trial in inside
-        if trial.number in scores or trial.number not in costs
+        if trial.number in scores or not (trial.ending or trial.evaluations)
     )
     asked = study.ask(distributions).params
     return {key: from_optuna(dimension, asked[key]) for key, dimension in space.items()}
 
 
 def _ask_cmaes(snapshot: Snapshot, ranges: dict[str, Range], seed: int) -> Params:
-    """Replays the finished trials, a generation at a time. Optuna's CMA-ES sampler would keep a pickle in the study."""
+    """Replays the trials, a generation at a time. Optuna's CMA-ES sampler would keep a pickle in the study."""
     from cmaes import CMA
 
     space = Space(ranges)
@@ -106,10 +104,10 @@ def _ask_cmaes(snapshot: Snapshot, ranges: dict[str, Range], seed: int) -> Param
     solutions = [
         (
             np.array([to_unit(ranges[key], value) for key, value in _values(space, trial).items()]),
-            _cost(snapshot, trial),
+            best_cost(snapshot, trial),
         )
-        for trial in sorted(_inside(snapshot, space), key=lambda trial: trial.ending.time if trial.ending else 0)
-        if trial.ending
+        for trial in _inside(snapshot, space)
+        if trial.ending or trial.evaluations
     ]
     size = optimiser.population_size
     for end in range(size, len(solutions) + 1, size):
@@ -119,6 +117,12 @@ def _ask_cmaes(snapshot: Snapshot, ranges: dict[str, Range], seed: int) -> Param
 
 def _random(snapshot: Snapshot, space: Space, seed: int, rng: np.random.Generator) -> Params:
     return _draw(space, {}, rng)
+
+
+def _curves(snapshot: Snapshot, space: Space, seed: int, rng: np.random.Generator) -> Params:
+    distributions = {key: distribution(dimension) for key, dimension in space.items()}
+    asked = optuna.create_study(sampler=CurveSampler(snapshot, distributions, rng)).ask(distributions).params
+    return {key: from_optuna(dimension, asked[key]) for key, dimension in space.items()}
 
 
 def _gp(snapshot: Snapshot, space: Space, seed: int, rng: np.random.Generator) -> Params:
@@ -140,16 +144,45 @@ def _cmaes(snapshot: Snapshot, space: Space, seed: int, rng: np.random.Generator
 
 
 Sampler = Callable[[Snapshot, Space, int, np.random.Generator], Params]
-SAMPLERS: dict[str, Sampler] = {"tpe": _tpe, "gp": _gp, "cmaes": _cmaes, "random": _random}
+SAMPLERS: dict[str, Sampler] = {"curves": _curves, "tpe": _tpe, "gp": _gp, "cmaes": _cmaes, "random": _random}
+
+
+def _unseen_choices(snapshot: Snapshot) -> Params:
+    """For each short list, a value that no trial has had. A model would not try it, since it knows nothing of it."""
+    spec = snapshot.spec
+    unseen: Params = {}
+    for key, dimension in spec.space.items():
+        if isinstance(dimension, list) and len(dimension) <= _SHORT_LIST:
+            had = [trial.setting(key) for trial in snapshot.trials if key not in trial.inactive]
+            # A few tries only, as the trainer may always find it inactive.
+            if len(snapshot.trials) - len(had) <= _SHORT_LIST * 2 and (left := [v for v in dimension if v not in had]):
+                unseen[key] = left[0]
+    for key in list(unseen):
+        for other, allowed in spec.conditions.get(key, {}).items():
+            if possible := [value for value in allowed if contains(spec.space.get(other, []), value)]:
+                unseen.setdefault(other, possible[0])
+    return unseen
+
+
+def _learned(snapshot: Snapshot) -> Iterator[Params]:
+    """The first trials repeat the best points of the earlier searches, moved into this space."""
+    spec, lessons = snapshot.spec, snapshot.header.lessons
+    sampled = len(snapshot.trials) - 1 - len(spec.include)
+    if lessons and sampled < min(_LEARNED_POINTS, (spec.trials or math.inf) / 3):
+        cube = Cube(spec.space)
+        by_rank = zip_longest(*(lesson.curves[:_LEARNED_POINTS] for lesson in lessons))
+        yield from map(cube.params, cube.places(curve.params for curves in by_rank for curve in curves if curve))
 
 
 def suggestions(snapshot: Snapshot) -> Iterator[Params]:
     """Candidates for the next trial, the sampler's first. Random ones follow, in case those have all been tried."""
     spec = snapshot.spec
+    yield from _learned(snapshot)
     rng = np.random.default_rng([spec.seed, len(snapshot.trials)])
+    unseen = {} if spec.sampler == "random" else _unseen_choices(snapshot)
     for _ in range(_MODEL_TRIES):
         with warnings.catch_warnings(action="ignore"):
-            params = SAMPLERS[spec.sampler](snapshot, spec.search, int(rng.integers(2**31)), rng)
-        yield params
+            params = SAMPLERS[spec.sampler](snapshot, spec.space, int(rng.integers(2**31)), rng)
+        yield params | unseen
     for _ in range(_RANDOM_TRIES):
-        yield _draw(spec.search, {}, rng)
+        yield _draw(spec.space, {}, rng)

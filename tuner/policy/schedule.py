@@ -5,79 +5,134 @@ from collections.abc import Iterator
 from tuner.analysis import confirmation
 from tuner.analysis.result import winner
 from tuner.policy import asha, failures, points
-from tuner.policy.decisions import Create, Decision, End, EngineState, Reopen, Run
+from tuner.policy.allocation import Allocation
+from tuner.policy.budget import Budget
+from tuner.policy.decisions import Close, Create, Decision, End, EngineState, RefuseBudget, Reopen, Run
 from tuner.record.model import ScoreKey, Snapshot, Trial
-from tuner.spec.plan import Plan
+from tuner.spec.plan import Plan, identity
+
+_LIMITS = {"trials", "max_hours", "total_steps", "search", "include", "asha", "confirm"}
 
 
 def next_decision(plan: Plan, snapshot: Snapshot, state: EngineState) -> Decision | None:
     """What to do with a free slot. None: wait for what is running, or finish if nothing is."""
-    return failures.give_up(snapshot, state) or next(_decisions(plan, snapshot, state), None)
+    if not snapshot.trials:
+        return points.create(plan, {})
+    budget = Budget(snapshot, state)
+    return failures.give_up(snapshot, state) or next(_decisions(plan, snapshot, state, budget), None)
 
 
-def ending(snapshot: Snapshot, trial: Trial) -> End | None:
-    """Whether a trial ends at its latest evaluation."""
+def after_evaluation(snapshot: Snapshot, state: EngineState, trial: Trial) -> End | RefuseBudget | bool:
+    """For a running trial: its end, or whether it keeps its slot without a new decision."""
+    budget = Budget(snapshot, state)
+    if end := _ending(snapshot, trial):
+        return end
+    if trial.role == "baseline" and (hours := budget.hours_needed()):
+        return RefuseBudget(hours)
+    return trial.step < trial.reached or (trial.step < state.goals[trial.key] and not budget.cuts_short(trial))
+
+
+def _ending(snapshot: Snapshot, trial: Trial) -> End | None:
     spec = snapshot.spec
     if trial.step >= spec.steps:
         return End(trial, "completed")
-    if not trial.evaluations or trial.role != "candidate" or not spec.asha:
+    if not trial.evaluations or trial.role != "candidate" or not spec.asha or spec.is_grid:
         return None
     hopeless = trial.evaluations[-1].hopeless
-    if hopeless and not spec.is_grid and trial.step >= (spec.asha.grace_steps or 0):
+    if hopeless and trial.step >= max(spec.asha.grace_steps or 0, spec.steps // 10):
         return End(trial, "diverged", hopeless)
-    reason = asha.stop_reason(snapshot, trial)
-    return End(trial, "stopped", reason) if reason else None
+    return None
 
 
-def _decisions(plan: Plan, snapshot: Snapshot, state: EngineState) -> Iterator[Decision]:
+def _closing_mark(snapshot: Snapshot) -> str:
+    """It changes when the search is extended, or when a trial is added or trained on in some other way."""
+    steps = sum(max(trial.step, trial.reached) for trial in snapshot.trials[1:])
+    return identity([snapshot.spec.model_dump(mode="json", include=_LIMITS), len(snapshot.trials), steps])
+
+
+def _decisions(plan: Plan, snapshot: Snapshot, state: EngineState, budget: Budget) -> Iterator[Decision]:
     """Most urgent first."""
     for trial in snapshot.trials:
-        yield from _advance(plan, snapshot, state, trial)
-    keeps_failing = len(failures.failing_start(snapshot, state)) >= failures.GIVE_UP_AFTER
-    if not keeps_failing and points.unstarted(plan, snapshot, state.hours):
-        yield points.new_trial(plan, snapshot, state)
-    yield from _confirm(plan, snapshot, state)
+        yield from _advance(plan, snapshot, state, budget, trial)
+    if len(failures.failing_start(snapshot, state)) < failures.GIVE_UP_AFTER:
+        yield from _search(plan, snapshot, state, budget)
+    yield from _confirm(plan, snapshot, state, budget)
     if state.running:
         return
     for trial in snapshot.trials:
-        if not trial.ending:  # it waits for a check, and nothing is left that could provide one
-            yield failures.try_or_fail(snapshot, state, Run(trial))
+        if not trial.ending and failures.waits_for_check(snapshot, state, trial.key):  # and nothing can provide one
+            yield failures.try_or_fail(snapshot, state, Run(trial, until=asha.next_stop(snapshot.spec, trial.step)))
     if won := winner(snapshot):
         yield from _score(snapshot, state, won.run, won.test_key)
 
 
-def _advance(plan: Plan, snapshot: Snapshot, state: EngineState, trial: Trial) -> Iterator[Decision]:
+def _is_idle(snapshot: Snapshot, state: EngineState, trial: Trial) -> bool:
+    return not (trial.ending or trial.key in state.running or failures.waits_for_check(snapshot, state, trial.key))
+
+
+def _advance(plan: Plan, snapshot: Snapshot, state: EngineState, budget: Budget, trial: Trial) -> Iterator[Decision]:
+    """What a trial is due without competing for it."""
     if trial.ending:
-        if failures.gets_another_try(trial, state):
+        if failures.gets_another_try(trial, state) and not budget.is_spent:
             yield Reopen(trial)
-    elif trial.key in state.running or failures.waits_for_check(snapshot, state, trial.key):
+    elif not _is_idle(snapshot, state, trial):
         return
     elif not trial.settings:
         yield points.accept_or_refuse(plan, trial, state.conditions)
-    else:
-        # A kill may have come between an evaluation and the decision on it.
-        yield ending(snapshot, trial) or failures.try_or_fail(snapshot, state, Run(trial))
+    elif end := _ending(snapshot, trial):  # a kill may have come between an evaluation and the decision on it
+        yield end
+    elif (until := _goal(snapshot, state, budget, trial)) > trial.step:
+        yield failures.try_or_fail(snapshot, state, Run(trial, until=until))
 
 
-def _confirm(plan: Plan, snapshot: Snapshot, state: EngineState) -> Iterator[Decision]:
-    finalists = confirmation.finalists(snapshot)
-    if not finalists:
+def _goal(snapshot: Snapshot, state: EngineState, budget: Budget, trial: Trial) -> int:
+    spec = snapshot.spec
+    if trial.role != "candidate":
+        return max(trial.reached, budget.last_step(trial))
+    if trial.step < trial.reached:  # it has gone back to an earlier checkpoint
+        return trial.reached
+    is_paused = trial.step in asha.rungs(spec) and trial.key not in state.failures
+    if is_paused or (spec.has_budget and snapshot.closed == _closing_mark(snapshot)):
+        return trial.step
+    return min(asha.next_stop(spec, trial.step), budget.last_step(trial))
+
+
+def _search(plan: Plan, snapshot: Snapshot, state: EngineState, budget: Budget) -> Iterator[Decision]:
+    paused = [trial for trial in snapshot.trials[1:] if _is_idle(snapshot, state, trial)]
+    mark = _closing_mark(snapshot)
+    if snapshot.closed == mark:
+        for trial in paused:
+            reason = asha.Ladder(snapshot, state.goals).standing(trial) if trial.step else "the budget was spent"
+            yield End(trial, "stopped", reason, was_paused=True)
+        return
+    yield from (Reopen(trial) for trial in snapshot.trials if trial.can_resume)
+    allocation = Allocation(plan, snapshot, state, budget, paused)
+    if decision := allocation.surplus() or allocation.next():
+        yield decision
+    if not any(trial.key in state.running for trial in snapshot.trials):
+        yield Close(mark)
+
+
+def _confirm(plan: Plan, snapshot: Snapshot, state: EngineState, budget: Budget) -> Iterator[Decision]:
+    if not snapshot.spec.confirm or not any(snapshot.is_eligible(trial) for trial in snapshot.trials[1:]):
         return
     # The baseline's runs are needed whoever wins, so they fill the slots that the last trials leave.
     searching = not all(trial.ending for trial in snapshot.trials)
-    candidates = [snapshot.baseline] if searching else [snapshot.baseline, *finalists]
+    finalists = [] if searching else confirmation.finalists(snapshot)
+    if not searching and not finalists:
+        return
     runs = []
-    for trial in candidates:
+    for trial in [snapshot.baseline, *finalists]:
         for seed, run in confirmation.runs_of(snapshot, trial).items():
-            if run is None:
+            if run is None and not budget.is_spent:
                 params = trial.params | {"seed": seed}
                 yield Create(params, plan.settings(params), plan.inactive(params), repeats=trial.number)
-                continue
+            if run and run.role == "confirmation":
+                yield from _advance(plan, snapshot, state, budget, run)
             runs.append(run)
-            if run.role == "confirmation":
-                yield from _advance(plan, snapshot, state, run)
-    for run in runs:
-        if run.ending:
+    ended = [run for run in runs if run and run.ending]
+    if len(ended) == len(runs) or not budget.is_out_of_time:
+        for run in ended:
             for key in confirmation.measurements(snapshot, run).values():
                 yield from _score(snapshot, state, run, key)
 

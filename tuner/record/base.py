@@ -82,6 +82,7 @@ class Record(ABC):
         reason: str | None = None,
         traceback: str | None = None,
         conditions: str | None = None,
+        was_paused: bool = False,
     ) -> None:
         ending = Ending(
             state=state,
@@ -89,6 +90,7 @@ class Record(ABC):
             traceback=traceback,
             time=time.time(),
             conditions=conditions,
+            was_paused=was_paused,
         )
         self._put(trial.model_copy(update={"ending": ending}), ending)
 
@@ -115,6 +117,9 @@ class Record(ABC):
 
     def clock(self, hours: float) -> None:
         self._note(self.snapshot.model_copy(update={"hours": hours}), "hours", hours)
+
+    def close_search(self, mark: str) -> None:
+        self._note(self.snapshot.model_copy(update={"closed": mark}), "closed", mark)
 
     def _note(self, after: Snapshot, key: str, value: Any) -> None:
         self._store_note(after, key, value)

@@ -1,6 +1,7 @@
 """A search space in Optuna's terms."""
 
 import json
+import math
 from typing import Any
 
 import optuna
@@ -20,6 +21,8 @@ def from_optuna(dimension: Dimension | None, value: Any) -> Any:
     """The value that Optuna's stands for."""
     if isinstance(dimension, list):
         return next((item for item in dimension if choice(item) == value), value)
+    if dimension and dimension.step and isinstance(value, float) and math.isclose(dimension.nearest(value), value):
+        return dimension.nearest(value)  # 0.3, where Optuna has 0.30000000000000004
     return value
 
 
@@ -27,5 +30,5 @@ def distribution(dimension: Dimension) -> BaseDistribution:
     if isinstance(dimension, list):
         return CategoricalDistribution([choice(value) for value in dimension])
     if isinstance(dimension.low, int) and isinstance(dimension.high, int):
-        return IntDistribution(dimension.low, dimension.high, log=dimension.log)
-    return FloatDistribution(dimension.low, dimension.high, log=dimension.log)
+        return IntDistribution(dimension.low, dimension.high, log=dimension.log, step=int(dimension.spacing))
+    return FloatDistribution(dimension.low, dimension.high, log=dimension.log, step=dimension.step)

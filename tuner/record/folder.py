@@ -94,19 +94,23 @@ class Folder:
             yield
 
     def record(self, command: Command, name: str) -> Record:
+        return self._record(command, name, storage_uri(command))
+
+    def _record(self, command: Command, name: str, uri: str | None) -> Record:
         if command == "train":
             return JsonRecord(self.path / "train.json")
         from tuner.record.study import StudyRecord
 
-        return StudyRecord(name, storage_uri(command) or self.path / "study.db")
+        return StudyRecord(name, uri or self.path / "study.db")
 
     def read(self) -> Snapshot:
         """The record, for a command that only looks at it."""
         owner = self.owner()
         if owner is None:
             raise BadInput(f"{self.path}: is not the output folder of a search")
-        self._check_storage(owner)
-        snapshot = self.record(owner.command, owner.name).read()
+        if owner.storage:
+            self._check_storage(owner)
+        snapshot = self._record(owner.command, owner.name, owner.storage and storage_uri(owner.command)).read()
         if snapshot is None:
             raise BadInput(f"{self.path}: nothing is recorded yet")
         return snapshot

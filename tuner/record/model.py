@@ -66,6 +66,7 @@ class Evaluation(Frozen):
     pictures: dict[str, str]  # a picture's name, and its file in the store
     time: float
     seconds: float  # spent in `train` and `evaluate`
+    evaluation_seconds: float = 0  # the part of them in `evaluate`
     checksums: dict[str, str] | None = None  # of the checkpoint's files; the first release stored none
     hopeless: Text | None = None  # why the trainer would not go on
     disqualification: Text | None = None  # why its checkpoint must not win while there is another
@@ -78,6 +79,7 @@ class Ending(Frozen):
     traceback: Text | None = None
     time: float
     conditions: str | None = None  # a digest of the code and resources, if it failed on a slot known to be healthy
+    was_paused: bool = False  # it waited until the search closed, and keeps its checkpoint for an extension
 
 
 class Trial(Frozen):
@@ -145,6 +147,10 @@ class Trial(Frozen):
         return self.evaluations[-1].step if self.evaluations else 0
 
     @property
+    def can_resume(self) -> bool:
+        return self.ending is not None and self.ending.was_paused
+
+    @property
     def has_result(self) -> bool:
         return bool(self.evaluations) and self.state != "failed"
 
@@ -190,6 +196,21 @@ class CodeChange(Frozen):
     trials: int  # how many had started
 
 
+class Curve(Frozen):
+    """A trial as a model sees it: see `analysis/curves.py`."""
+
+    trial: int
+    params: Params
+    scores: tuple[tuple[float, float], ...]  # pairs of progress and score
+
+
+class Lesson(Frozen):
+    """What an earlier search found. It holds ranks, and none of that search's values."""
+
+    folder: str
+    curves: tuple[Curve, ...]  # best first
+
+
 class Counts(Frozen):
     trials: int = 0
     runs: int = 0
@@ -210,6 +231,7 @@ class Header(Frozen):
     fingerprints: dict[str, str] = {}  # of the settings that come from environment variables
     first_release: Counts | None = None  # how much of the record release 0.1.0 made; None: all of it
     reuses_baseline: bool = False  # whether the confirmation may count the baseline's own run
+    lessons: tuple[Lesson, ...] = ()
 
     @field_validator("spec", mode="before")
     @classmethod
@@ -233,6 +255,7 @@ class Snapshot(Frozen):
     runs: tuple[Trial, ...] = ()
     scores: dict[Annotated[ScoreKey, PlainValidator(ScoreKey.parse), PlainSerializer(str, str)], Score] = {}
     hours: float = 0
+    closed: str = ""  # under which limits, and after how much work, the search trials came to their end
 
     @property
     def spec(self) -> Spec:

@@ -61,7 +61,7 @@ def _read_trial(frozen: FrozenTrial, group: Group, header: Header) -> Trial:
     notes = frozen.user_attrs
     description = notes.get("trial") or {
         "uid": f"{header.id}-{group}-{frozen.number}",
-        "params": _enqueued_params(frozen, header.spec.search),
+        "params": _enqueued_params(frozen, header.spec.space),
         "settings": {},
         "time": 0,
         "repeats": None if group == "trial" else 0,
@@ -138,6 +138,7 @@ class StudyRecord(Record):
                 "runs": trials["confirmation"],
                 "scores": {key.removeprefix("score/"): v for key, v in notes.items() if key.startswith("score/")},
                 "hours": notes.get("hours", 0),
+                "closed": notes.get("closed", ""),
             }
         )
 
@@ -221,7 +222,7 @@ class StudyRecord(Record):
 
     def _parameters(self, snapshot: Snapshot, trial: Trial) -> tuple[Params, dict[str, BaseDistribution]]:
         params, distributions = {}, {}
-        for key, dimension in snapshot.spec.search.items():
+        for key, dimension in snapshot.spec.space.items():
             if key in trial.params and contains(dimension, trial.params[key]):
                 wanted = distribution(dimension)
                 name = self._parameter_name(trial.group, key, wanted)

@@ -1,7 +1,7 @@
 """Holds a spec's `config`, `search`, `include` and `confirm.also` against the trainer's settings."""
 
-import math
 from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
@@ -13,7 +13,7 @@ from tuner.spec.fields import can_rescore, flatten, is_marked, nested_model
 from tuner.spec.messages import explain, unknown_key_hint
 from tuner.spec.model import Params
 from tuner.spec.plan import Plan
-from tuner.spec.space import Range
+from tuner.spec.space import Condition, Dimension, Entry, Range, Values, contains, count_points
 
 MAX_GRID = 10_000
 _SECRET = (
@@ -32,8 +32,10 @@ class Checker:
     def run(self) -> Plan:
         if self._check_config():
             spec = self.plan.spec
-            search = {key: self._dimension(key, dimension) for key, dimension in spec.search.items()}
-            self._update(search={key: dimension for key, dimension in search.items() if dimension})
+            search = {key: self._entry(key) for key in spec.search} if self._has_no_circle() else {}
+            self._update(search={key: entry for key, entry in search.items() if entry})
+            if not self.problems:
+                self._check_conditions_can_hold()
             self._update(include=[self.point(f"include.{n}", point) for n, point in enumerate(spec.include)])
             self._check_also()
             if spec.is_grid and not self.problems:
@@ -116,24 +118,81 @@ class Checker:
         dumped = self.plan.dump(params)
         return {key: dumped.get(key, value) for key, value in params.items()}
 
-    def _dimension(self, key: str, dimension: Range | list[Any]) -> Range | list[Any] | None:
-        place = f"search.{key}"
+    def _has_no_circle(self) -> bool:
+        try:
+            TopologicalSorter(self.plan.spec.conditions).prepare()
+        except CycleError as error:
+            circle = error.args[1]
+            self.problems.append(f"search.{circle[0]}.when: depends on itself: {' → '.join(circle)}")
+            return False
+        return True
+
+    def _entry(self, key: str) -> Entry | None:
+        place, spec = f"search.{key}", self.plan.spec
+        dimension = spec.space[key]
         if not self._known("search", {key: dimension}) or not self._may_vary(place, key, dimension):
             return None
-        if isinstance(dimension, list):
-            values = [read[key] for value in dimension if (read := self._read(place, {key: value}))]
-            if twice := [value for index, value in enumerate(values) if value in values[:index]]:
-                self.problems.append(f"{place}: lists {twice[0]!r} twice. Decimals need a point, not a comma.")
-            return values
-        kinds = members(self.plan.fields[key].annotation)
-        if self.plan.spec.is_grid:
-            self.problems.append(f"{place}: a grid takes lists only, such as [{dimension.low}, {dimension.high}]")
+        before = len(self.problems)
+        when = self._condition(key)
+        if len(self.problems) > before:
+            return None
+        if isinstance(dimension, Range):
+            return self._range(key, dimension, when)
+        values = [read[key] for value in dimension if (read := self._read(place, self._meeting(key) | {key: value}))]
+        if twice := [value for index, value in enumerate(values) if value in values[:index]]:
+            self.problems.append(f"{place}: lists {twice[0]!r} twice. Decimals need a point, not a comma.")
+        return Values(values=values, when=when) if when and values else values
+
+    def _meeting(self, key: str) -> Params:
+        """Values under which a setting's condition holds. The trainer may accept its values only then."""
+        params: Params = {}
+        for other, allowed in self.plan.spec.conditions.get(key, {}).items():
+            params |= self._meeting(other) | {other: allowed[0]}
+        return params
+
+    def _condition(self, key: str) -> Condition:
+        """With the values as the trainer reads them."""
+        place, when = f"search.{key}.when", {}
+        for other, allowed in self._known(place, self.plan.spec.conditions.get(key, {})).items():
+            if self.plan.holds_secret(other, allowed):
+                self.problems.append(f"{place}.{other}: {_SECRET}")
+                continue
+            reads = [self._read(f"{place}.{other}", self._meeting(other) | {other: value}) for value in allowed]
+            when[other] = [read[other] for read in reads if read]
+        return when
+
+    def _range(self, key: str, dimension: Range, when: Condition) -> Range | None:
+        place, kinds = f"search.{key}", members(self.plan.fields[key].annotation)
+        low, high, step = dimension.low, dimension.high, dimension.step
+        if self.plan.spec.is_grid and not step:
+            self.problems.append(f"{place}: a grid takes lists only, such as [{low}, {high}], or a range with a step")
         elif int not in kinds and float not in kinds:
             self.problems.append(f"{place}: is not a number, so give a list of choices")
-        elif all([self._read(place, {key: end}) for end in (dimension.low, dimension.high)]):  # noqa: C419 (both ends)
+        elif step and step % 1 and float not in kinds:
+            self.problems.append(f"{place}.step: must be a whole number, not {step}")
+        elif all([self._read(place, self._meeting(key) | {key: end}) for end in (low, high)]):  # noqa: C419 (both ends)
             number = TypeAdapter(float if float in kinds else int).validate_python
-            return Range(low=number(dimension.low), high=number(dimension.high), log=dimension.log)
+            read = Range(low=number(low), high=number(high), log=dimension.log, step=step and number(step), when=when)
+            return read.model_copy(update={"high": read.at(int(read.size) - 1)}) if step else read
         return None
+
+    def _check_conditions_can_hold(self) -> None:
+        """Or a mistyped value would silently leave a setting out of the search."""
+        spec = self.plan.spec
+        given = [self.plan.dump({}), *spec.include]
+        for key, condition in spec.conditions.items():
+            for other, allowed in condition.items():
+                searched: Dimension = spec.space.get(other, [])
+                fixed = [point[other] for point in given if other in point]
+                if count_points({other: searched}) == float("inf"):
+                    cause = "is a continuous range, so it would never have these values. Give it a list, or a step."
+                elif not any(contains(searched, value) or value in fixed for value in allowed):
+                    cause = (
+                        f"is never {' or '.join(map(repr, allowed))} in this search, so {key} would not be searched."
+                    )
+                else:
+                    continue
+                self.problems.append(f"search.{key}.when.{other}: {cause}")
 
     def point(self, place: str, point: Params) -> Params:
         """Checks the values of one trial."""
@@ -157,7 +216,7 @@ class Checker:
             self._update(confirm=confirm.model_copy(update={"also": self._read("confirm.also", also) or {}}))
 
     def _count_grid(self) -> None:
-        size = math.prod(len(values) for values in self.plan.spec.search.values() if isinstance(values, list))
+        size = count_points(self.plan.spec.space)
         if size > MAX_GRID:
             self.problems.append(f"search: the grid has {size:,} points, above the limit of {MAX_GRID:,}")
             return

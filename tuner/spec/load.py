@@ -17,13 +17,14 @@ from tuner.spec.checks import Checker
 from tuner.spec.document import MAX_BYTES, parse
 from tuner.spec.fields import absolute, all_fields, anchor, flatten
 from tuner.spec.messages import explain, near_miss
-from tuner.spec.model import Spec
+from tuner.spec.model import Spec, earliest_rung
 from tuner.spec.plan import Origin, Plan, Request
+from tuner.spec.space import as_list
 from tuner.spec.trainers import BUILT_IN, find_config, own_code
 from tuner.support.redact import VARIABLE, hide, redact
 
 MAX_EVALUATIONS = 10_000
-_SEARCH_KEYS = ("search", "include", "trials", "sampler", "asha", "confirm", "max_hours")
+_SEARCH_KEYS = ("search", "include", "trials", "sampler", "asha", "confirm", "max_hours", "total_steps", "learn_from")
 
 
 def locate(name: str) -> Path:
@@ -50,24 +51,38 @@ def _read(path: Path) -> tuple[dict[str, Any], list[str]]:
     return data, problems
 
 
+def _folder(path: Any, base: Path) -> Any:
+    return absolute(path, base) if isinstance(path, str) and not VARIABLE.match(path) else path
+
+
 def _anchor_paths(data: dict[str, Any], fields: dict[str, FieldInfo], base: Path) -> dict[str, Any]:
+    def setting(key: str, value: Any) -> Any:
+        if isinstance(value, list):
+            return [anchor(item, fields.get(key), base) for item in value]
+        return anchor(value, fields.get(key), base)
+
     def settings(values: Any) -> Any:
         if not isinstance(values, dict):
             return values
-        return {
-            key: [anchor(item, fields.get(key), base) for item in value]
-            if isinstance(value, list)
-            else anchor(value, fields.get(key), base)
-            for key, value in flatten(values, fields).items()
-        }
+        return {key: setting(key, value) for key, value in flatten(values, fields).items()}
+
+    def entry(key: str, value: Any) -> Any:
+        if not isinstance(value, dict):
+            return value
+        anchored = {"values": setting(key, value.get("values")), "when": settings(value.get("when"))}
+        return {part: anchored.get(part, given) for part, given in value.items()}
 
     data = data | {section: settings(data[section]) for section in ("config", "search") if section in data}
+    if isinstance(data.get("search"), dict):
+        data["search"] = {key: entry(key, value) for key, value in data["search"].items()}
+    if data.get("learn_from"):
+        data["learn_from"] = [_folder(item, base) for item in as_list(data["learn_from"])]
     if isinstance(data.get("include"), list):
         data["include"] = [settings(point) for point in data["include"]]
     if isinstance(data.get("confirm"), dict) and "also" in data["confirm"]:
         data["confirm"] = data["confirm"] | {"also": settings(data["confirm"]["also"])}
-    if isinstance(data.get("trainer_path"), str) and not VARIABLE.match(data["trainer_path"]):
-        data["trainer_path"] = absolute(data["trainer_path"], base)
+    if "trainer_path" in data:
+        data["trainer_path"] = _folder(data["trainer_path"], base)
     return data
 
 
@@ -99,17 +114,19 @@ def _validate(data: dict[str, Any], settings: dict[str, FieldInfo]) -> tuple[Spe
     return Spec.model_validate(right), causes
 
 
-def _fill_defaults(spec: Spec, steps_field: FieldInfo) -> Spec:
+def fill_defaults(spec: Spec, steps_field: FieldInfo) -> Spec:
     given = spec.model_fields_set
     steps = spec.steps if "steps" in given or steps_field.is_required() else steps_field.default
-    tenth = max(1, steps // 10)
+    every = spec.evaluate_every if "evaluate_every" in given else max(1, steps // 10)
+    grace = earliest_rung(steps, every)
+    trials = None if spec.has_budget and spec.search else 1 + len(spec.include)
     asha = None if spec.is_grid and "asha" not in given else spec.asha
     return spec.model_copy(
         update={
             "steps": steps,
-            "evaluate_every": spec.evaluate_every if "evaluate_every" in given else tenth,
-            "asha": asha and asha.model_copy(update={"grace_steps": asha.grace_steps or tenth}),
-            "trials": spec.trials if "trials" in given else 1 + len(spec.include),
+            "evaluate_every": every,
+            "asha": asha and asha.model_copy(update={"grace_steps": asha.grace_steps or grace}),
+            "trials": spec.trials if "trials" in given else trials,
         }
     )
 
@@ -122,8 +139,15 @@ def _budget_problems(spec: Spec, data: dict[str, Any]) -> dict[str, str]:
         )
     if spec.steps > MAX_EVALUATIONS * spec.evaluate_every:
         causes["evaluate_every"] = f"gives more than the limit of {MAX_EVALUATIONS:,} evaluations a trial. Raise it."
-    if not spec.is_grid and data.get("search") and "trials" not in data:
-        causes["trials"] = "is missing. Say how many trials to run."
+    if not spec.is_grid and data.get("search") and not data.keys() & {"trials", "max_hours", "total_steps"}:
+        causes["trials"] = "is missing. Say how many trials to run, or give a budget: max_hours or total_steps."
+    runs, work = spec.least_work()
+    if spec.total_steps and spec.total_steps < runs * spec.steps:
+        causes["total_steps"] = (
+            f"{spec.total_steps:,} is too small for {work}. It needs at least {runs * spec.steps:,}."
+        )
+    if spec.is_grid and spec.learn_from:
+        causes["learn_from"] = "has no effect on a grid, which runs every point. Remove one of them."
     if not data.get("search") and not data.get("include") and data.get("trials") != 1:
         causes["search"] = "is missing. Name a setting to search, or train the baseline with python -m tuner.train."
     return causes
@@ -179,7 +203,7 @@ def _plan(request: Request, began_with: dict[str, Any] | None) -> Plan:
         data = {key: value for key, value in data.items() if key not in _SEARCH_KEYS} | {"trials": 1, "asha": False}
     spec, causes = _validate(data, fields)
     folder = own_code(trainer)
-    spec = _fill_defaults(spec, fields["steps"]).model_copy(
+    spec = fill_defaults(spec, fields["steps"]).model_copy(
         update={"trainer": trainer, "trainer_path": folder and str(folder)}
     )
     if not causes.keys() & {"steps", "sampler"}:
@@ -192,7 +216,7 @@ def _plan(request: Request, began_with: dict[str, Any] | None) -> Plan:
     if problems := [*problems, *(f"{key}: {cause}" for key, cause in causes.items()), *checker.problems]:
         raise BadInput(*dict.fromkeys(problems))
     hide(plan.hidden)
-    seeds = plan.spec.search.get("seed")
+    seeds = plan.spec.space.get("seed")
     if isinstance(seeds, list) and "seed" not in data:  # or the baseline would run on a seed that the grid lacks
         return Checker(replace(plan, spec=plan.spec.model_copy(update={"seed": seeds[0]}))).run()
     return plan

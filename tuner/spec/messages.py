@@ -11,6 +11,7 @@ from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
 from trainables.protocol import SettingError, choices
+from tuner.spec.space import Range, Values
 from tuner.support.redact import is_secret_name, redact
 
 _CAUSES = {
@@ -27,6 +28,7 @@ _CAUSES = {
     **dict.fromkeys(["dict_type", "model_type"], "must hold `key: value` pairs"),
     "list_type": "must be a list",
 }
+_OTHER_NAMES = {"min": "low", "max": "high", "learning_rate": "lr", "choices": "values", "q": "step", "if": "when"}
 
 
 def near_miss(word: object, known: Iterable[str]) -> str:
@@ -44,7 +46,7 @@ def unknown_key_hint(key: object, known: Iterable[str]) -> str:
         return " Write numbers with a decimal point and without thousands separators."
     if ":" in text or "=" in text:
         return " Write `key: value`, with a space after the colon."
-    return near_miss({"min": "low", "max": "high", "learning_rate": "lr"}.get(text, text), known)
+    return near_miss(_OTHER_NAMES.get(text, text), known)
 
 
 def _cause(error: ErrorDetails, known: Any) -> str:
@@ -77,9 +79,11 @@ def explain(failure: ValidationError, fields: Mapping[str, FieldInfo]) -> dict[s
             causes[raised.key] = raised.cause
             continue
         unknown = error["type"] in ("extra_forbidden", "invalid_key")
-        parts = [str(part) for part in error["loc"] if part not in ("[range]", "[list]", "[key]")]
+        parts = [str(part) for part in error["loc"] if part not in ("[range]", "[values]", "[list]", "[key]")]
         if "[range]" in error["loc"]:
-            parts, known = parts[:3], ["low", "high", "log"]
+            parts, known = parts[:3], list(Range.model_fields)
+        elif "[values]" in error["loc"]:
+            parts, known = parts[:3], list(Values.model_fields)
         elif unknown:
             parent = ".".join(parts[:-1])
             known = [name.rpartition(".")[2] for name in fields if name.rpartition(".")[0] == parent]

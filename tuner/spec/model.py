@@ -1,23 +1,32 @@
 """The spec's own keys. The trainer's settings, under `config`, are declared by the trainer."""
 
 import math
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator
 
 from trainables.protocol import Settings
-from tuner.spec.space import Space
+from tuner.spec.space import Condition, Entry, Space, Values, as_list
 
 Params = dict[str, Any]
 
 
+def earliest_rung(steps: int, evaluate_every: int) -> int:
+    """The first evaluation, unless that comes too early in a run to say anything."""
+    return min(steps, max(evaluate_every, steps // 30))
+
+
 class Asha(Settings):
-    """Early stopping. Rungs lie at `grace_steps` × `reduction_factor`^k, up to half of `steps`."""
+    """Pausing and stopping. Rungs lie at `grace_steps` × `reduction_factor`^k, up to half of `steps`."""
 
     grace_steps: int | None = Field(
-        default=None, ge=1, description="No trial is stopped earlier. Default: a tenth of `steps`."
+        default=None,
+        ge=1,
+        description="No trial is paused earlier. Default: the first evaluation, but at least `steps` / 30.",
     )
-    reduction_factor: int = Field(default=3, ge=2, description="At each rung, the best one in this many goes on.")
+    reduction_factor: int = Field(
+        default=3, ge=2, description="While new trials start, at most one in this many passes a rung."
+    )
 
 
 class Confirm(Settings):
@@ -94,32 +103,41 @@ class Spec(Settings):
     config: dict[str, Any] = Field(
         default={}, description="The trainer's settings. With its defaults they are the baseline, trial 0."
     )
-    search: Space = Field(
+    search: dict[str, Entry] = Field(
         default={}, description="A range or a list for each setting to search. A dotted key reaches a nested model."
     )
     include: list[Params] = Field(default=[], description="Points that run right after the baseline, within `trials`.")
-    trials: int = Field(default=1, ge=1, le=100_000, description="Trials, the baseline included. A grid derives it.")
+    learn_from: Annotated[list[str], BeforeValidator(as_list)] = Field(
+        default=[], max_length=20, description="Output folders of earlier searches, whose trials serve as a prior."
+    )
+    trials: int | None = Field(
+        default=1,
+        ge=1,
+        le=100_000,
+        description="The most trials, the baseline included. Optional with a budget. A grid derives it.",
+    )
     steps: int = Field(default=1, ge=1, description="Training steps of a full trial. Default: the trainer's.")
     evaluate_every: int = Field(
         default=1,
         ge=1,
         description="Steps between evaluations and checkpoints; the last step has one too. Default: `steps` / 10.",
     )
-    sampler: Literal["tpe", "gp", "cmaes", "random", "grid"] = Field(
-        default="tpe", description="What picks the next trial. A grid takes lists only, and runs each point once."
+    sampler: Literal["curves", "tpe", "gp", "cmaes", "random", "grid"] = Field(
+        default="curves", description="What picks the next trial. A grid takes lists only, and runs each point once."
     )
     seed: int = Field(
         default=0, ge=0, lt=2**31, description="Shared by all search trials. A grid may give a list of seeds."
     )
     asha: Asha | None = Field(
         default=Asha(),
-        description="Early stopping; `false` runs every trial to its end. Default: on, but off in a grid.",
+        description="Pausing and stopping; `false` runs every trial to its end. Default: on, but off in a grid.",
     )
     confirm: Confirm | None = Field(default=None, description="Confirmation of the winner. Default: none.")
     resources: Resources = Field(default=Resources(), description="What one trial gets.")
     max_hours: float | None = Field(
-        default=None, gt=0, description="No new trial starts once the search has run this long, over all its runs."
+        default=None, gt=0, description="A budget for the whole search, over all its runs, confirmation included."
     )
+    total_steps: int | None = Field(default=None, ge=1, description="The same budget, in training steps.")
     stall_seconds: float | None = Field(
         default=None,
         gt=0,
@@ -127,6 +145,33 @@ class Spec(Settings):
         "Default: derived from the earlier intervals.",
     )
     cpu_alternative: str | None = Field(default=None, description="The spec to suggest where there is no GPU.")
+
+    @property
+    def space(self) -> Space:
+        """`search` without its conditions."""
+        return {key: entry.values if isinstance(entry, Values) else entry for key, entry in self.search.items()}
+
+    @property
+    def conditions(self) -> dict[str, Condition]:
+        return {key: entry.when for key, entry in self.search.items() if not isinstance(entry, list) and entry.when}
+
+    @property
+    def has_budget(self) -> bool:
+        return bool(self.max_hours or self.total_steps)
+
+    @property
+    def has_rivals(self) -> bool:
+        """Whether any trial may follow the baseline."""
+        return self.trials != 1 or bool(self.include) or (self.is_grid and bool(self.search))
+
+    def least_work(self) -> tuple[int, str]:
+        """The full runs that any budget must hold, and those in words."""
+        if not self.has_rivals:
+            return 1, "the baseline"
+        if not self.confirm:
+            return 2, "the baseline and one other trial"
+        runs = self.confirm.new_runs()
+        return 2 + runs, f"the baseline, one other trial and {runs} confirmation runs"
 
     @property
     def is_grid(self) -> bool:

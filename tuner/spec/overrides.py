@@ -6,14 +6,22 @@ from typing import Any
 
 from tuner.errors import BadInput
 from tuner.spec.document import parse
+from tuner.spec.space import Range, Values
 
 
-def _path(key: str) -> list[str]:
+def _path(key: str, data: dict[str, Any]) -> list[str]:
     section, _, rest = key.partition(".")
     if section != "search" or not rest:
         return key.split(".")
-    setting, _, end = rest.rpartition(".")  # under `search`, a dotted setting is a single key
-    return [section, setting, end] if setting and end in ("low", "high", "log") else [section, rest]
+    # Under `search`, a dotted setting is a single key.
+    setting, when, other = rest.partition(".when.")
+    if when:
+        return [section, setting, "when", other]
+    setting, _, end = rest.rpartition(".")
+    # A nested setting may itself be called `step` or `values`.
+    is_searched = isinstance(data.get("search"), dict) and setting in data["search"]
+    is_part = end in ("low", "high", "log") or (is_searched and end in Range.model_fields | Values.model_fields)
+    return [section, setting, end] if setting and is_part else [section, rest]
 
 
 def apply(data: dict[str, Any], overrides: Sequence[str]) -> dict[str, Any]:
@@ -28,9 +36,11 @@ def apply(data: dict[str, Any], overrides: Sequence[str]) -> dict[str, Any]:
                 raise BadInput(*problems)
         except BadInput as error:
             raise error.within(f"--set {key}") from None
-        *parents, last = _path(key.strip())
+        *parents, last = _path(key.strip(), data)
         level = data
         for name in parents:
+            if isinstance(level.get(name), list) and (last == "values" or "when" in (last, *parents)):
+                level[name] = {"values": level[name]}
             # A copy, since a YAML alias may share this mapping with another key.
             level[name] = dict(level[name]) if isinstance(level.get(name), dict) else {}
             level = level[name]

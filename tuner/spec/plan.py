@@ -1,7 +1,6 @@
 """A checked spec, which turns suggested values into trainer configs."""
 
 import hashlib
-import itertools
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -15,6 +14,7 @@ from trainables import Operational, TrainerConfig
 from tuner.spec.fields import all_fields, anchor, flatten, is_marked, unflatten
 from tuner.spec.model import Params, Spec
 from tuner.spec.secrets import is_free_text, is_masked, is_secret, masked, secrets_in
+from tuner.spec.space import every_point, unmet
 from tuner.spec.variables import names_in, substitute
 from tuner.support.redact import MASK, is_secret_name
 
@@ -127,13 +127,25 @@ class Plan:
         given, inactive = self.dump_as_given({}), self.inactive({})
         return {key: value for key, value in self.auto.items() if given.get(key) == "auto" and key not in inactive}
 
+    def _unmet(self, params: Params) -> set[str]:
+        conditions = self.spec.conditions
+        if not conditions:
+            return set()
+        return unmet(conditions, self.dump({key: params[key] for key in params if key not in conditions}) | params)
+
+    def applicable(self, params: Params) -> Params:
+        """Without the values whose `when` does not hold. The trainer may refuse them, and gets the baseline's."""
+        dropped = self._unmet(params)
+        return {key: value for key, value in params.items() if key not in dropped}
+
     def inactive(self, params: Params) -> tuple[str, ...]:
-        return tuple(sorted(self.config(params).inactive_settings()))
+        return tuple(sorted({*self.config(params).inactive_settings(), *self._unmet(params)}))
 
     def identity(self, params: Params) -> str:
         """The same for all points that train alike."""
         point = identity(params)
         if point not in self._identities:
+            params = self.applicable(params)
             inactive = self.inactive(params)
             active = {key: value for key, value in self.masked(params).items() if key not in inactive}
             self._identities[point] = identity(active)
@@ -216,11 +228,11 @@ class Plan:
         """The trials that no sampler picks, by their settings' identity: the baseline, `include`, and a grid."""
         points: list[Params] = [{}, *self.spec.include]
         if self.spec.is_grid:
-            lists = {key: values for key, values in self.spec.search.items() if isinstance(values, list)}
-            if "seed" in lists:  # last, so that a point's seeds run together, and its checkpoints can soon go
-                lists["seed"] = lists.pop("seed")
-            points += [{"seed": seed} | point for point in self.spec.include for seed in lists.get("seed", [])]
-            points += [dict(zip(lists, values, strict=True)) for values in itertools.product(*lists.values())]
+            space = self.spec.space
+            # The seed comes last, so that a point's seeds run together, and its checkpoints can soon go.
+            seeds = {"seed": space.pop("seed")} if "seed" in space else {}
+            points += [seed | point for point in self.spec.include for seed in every_point(seeds)]
+            points += every_point(space | seeds)
         unique: dict[str, Params] = {}
         for point in points:
             unique.setdefault(self.identity(point), point)

@@ -16,11 +16,10 @@ from rich.text import Text
 from tuner.analysis.ranking import has_several_seeds, ranked_points, table_rows
 from tuner.analysis.result import summarise, winner
 from tuner.policy import asha
-from tuner.policy.forecast import confirmation_runs, seconds_left
+from tuner.policy.forecast import Forecast, confirmation_runs
 from tuner.record.folder import Command, Folder
 from tuner.record.model import Snapshot, Trial
 from tuner.spec.model import Params
-from tuner.spec.space import count_points
 from tuner.support.redact import redact
 from tuner.views import words
 
@@ -38,19 +37,20 @@ def _has_result(snapshot: Snapshot) -> bool:
     return any(trial.has_result for trial in snapshot.trials)
 
 
-def _status(snapshot: Snapshot, unstarted: int, slots: int) -> str:
-    ended = sum(trial.ending is not None for trial in snapshot.trials)
-    parts = [f"{ended}/{len(snapshot.trials) + unstarted} trials"]
+def _status(snapshot: Snapshot, forecast: Forecast) -> str:
+    parts = [f"{len(snapshot.trials)}{f'/{forecast.trials}' if forecast.trials else ''} trials"]
+    if paused := sum(not trial.ending and trial.key not in forecast.running for trial in snapshot.trials if trial.step):
+        parts[0] += f", {paused} paused"
     if snapshot.runs:
         planned = max(len(snapshot.runs), confirmation_runs(snapshot))
         parts.append(f"{sum(run.ending is not None for run in snapshot.runs)}/{planned} confirmation runs")
-    if running := [trial for trial in snapshot.everything if not trial.ending]:
+    if running := [trial for trial in snapshot.everything if trial.key in forecast.running]:
         shown = ", ".join(f"{trial.label} at step {trial.step}" for trial in running[:2])
         parts.append(shown + (f" and {len(running) - 2} more" if len(running) > 2 else ""))
     if points := ranked_points(snapshot):
         parts.append(f"best so far {words.spread(points[0].mean, points[0].std)} (trial {points[0].best.number})")
-    if (left := seconds_left(snapshot, unstarted, slots)) is not None:
-        parts.append(f"about {words.duration(left)} left")
+    if forecast.seconds_left is not None:
+        parts.append(f"about {words.duration(forecast.seconds_left)} left")
     return " | ".join(parts)
 
 
@@ -73,30 +73,27 @@ class Terminal:
     def say(self, line: str, style: str = "") -> None:
         self._console.print(_plain(line, style), soft_wrap=True)
 
-    def introduce(self, snapshot: Snapshot, unstarted: int, auto: Params) -> None:
+    def introduce(self, snapshot: Snapshot, forecast: Forecast, auto: Params) -> None:
         spec, objective = snapshot.spec, snapshot.objective
         self._announced = {(trial.key, trial.ending.time) for trial in snapshot.everything if trial.ending}
         goal = "minimise" if objective.mode == "min" else "maximise"
         self.say(f"Objective: {goal} {objective.name}" + (f" ({objective.protocol})" if objective.protocol else ""))
-        trials = len(snapshot.trials) + unstarted
-        search, confirm = trials * spec.steps, confirmation_runs(snapshot) * spec.steps
-        extra = f": {search:,} for the search and {confirm:,} for the confirmation" if confirm else ""
-        self.say(f"{trials} × {spec.steps:,} steps. At most {search + confirm:,} steps in all{extra}.")
+        self.say(words.extent(spec, forecast.trials, confirmation_runs(snapshot)))
         if spec.asha:
             rungs = ", ".join(map(str, asha.rungs(spec)))
             self.say(
-                f"ASHA compares trials at step {rungs}."
+                f"ASHA pauses and compares trials at step {rungs}."
                 if rungs
                 else "ASHA has no rung in the first half, so it stops nothing."
             )
-        if spec.search and not spec.is_grid and (points := count_points(spec.search)) + 1 < trials:
-            self.say(f"The space has only {points} points, so trials will repeat. `sampler: grid` runs each once.")
+        for lesson in snapshot.header.lessons:
+            self.say(f"Learning from {words.counted(len(lesson.curves), 'trial')} of {lesson.folder}.")
         if auto:
             self.say(f"In this search, auto means {words.settings(auto)}.")
         if snapshot.has_evaluations:
             self.say(f"Continuing: {sum(trial.ending is not None for trial in snapshot.trials)} trials have ended.")
 
-    def update(self, snapshot: Snapshot, unstarted: Callable[[], int], slots: int) -> None:
+    def update(self, snapshot: Snapshot, forecast: Callable[[], Forecast]) -> None:
         if snapshot is self._shown or not snapshot.trials:
             return
         for trial in snapshot.everything:
@@ -107,7 +104,7 @@ class Terminal:
         self._shown = snapshot
         if first_result or time.monotonic() - self._shown_at >= (0.2 if self._live.is_started else _LOG_SECONDS):
             self._shown_at = time.monotonic()
-            status = _status(snapshot, unstarted(), slots)
+            status = _status(snapshot, forecast())
             if self._live.is_started:
                 self._live.update(_plain(status, "bold"), refresh=True)
             else:
@@ -135,13 +132,15 @@ class Terminal:
             table.add_row(*(_plain(words.number(cell)) for cell in cells), _plain(trial.state, _STYLES[trial.state]))
         return table
 
-    def conclude(self, snapshot: Snapshot, folder: Folder, command: Command, retries: int, avoided: int) -> None:
+    def conclude(
+        self, snapshot: Snapshot, folder: Folder, command: Command, notes: list[str], retries: int, avoided: int
+    ) -> None:
         spec, result = snapshot.spec, summarise(snapshot)
         if not self._console.is_terminal:
             self._console.width = 200
         self._console.print(self._table(snapshot))
-        if spec.max_hours and len(snapshot.trials) < spec.trials:
-            self.say(f"max_hours ({spec.max_hours:g}) ended the search early. Raise it to run the other trials.")
+        for line in notes:
+            self.say(line)
         self.say(words.headline(result), "bold")
         if result.best and result.best.params:
             self.say(f"  {words.settings(result.best.params)}")

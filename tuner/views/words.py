@@ -1,5 +1,6 @@
 """The outcome in plain words, for the terminal and the report."""
 
+import math
 import textwrap
 from typing import Any
 
@@ -7,7 +8,7 @@ from tuner.analysis.confirmation import Candidate, Confirmation
 from tuner.analysis.ranking import Point
 from tuner.analysis.result import BestCheckpoint, Result
 from tuner.record.model import Snapshot, Trial
-from tuner.spec.model import Params
+from tuner.spec.model import Params, Spec
 from tuner.support.redact import redact
 
 _SHOWN_METRICS = ("memorised", "kid", "precision", "recall")
@@ -38,6 +39,11 @@ def duration(seconds: float) -> str:
     return f"{seconds:.0f} s"
 
 
+def size(count: float) -> str:
+    """Of bytes."""
+    return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.3g} MB"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"
 
@@ -50,6 +56,46 @@ def brief(reason: str) -> str:
 
 def who(trial: int) -> str:
     return f"trial {trial}" if trial else "the baseline"
+
+
+def budget(spec: Spec) -> str:
+    hours = [f"max_hours ({spec.max_hours:g})"] if spec.max_hours else []
+    return " and ".join(hours + ([f"total_steps ({spec.total_steps:,})"] if spec.total_steps else []))
+
+
+def extent(spec: Spec, trials: int | None, runs: int) -> str:
+    """What a search may cost at most."""
+    if spec.has_budget:
+        count = f"Up to {counted(trials, 'trial')}" if trials else "Trials"
+        confirming = f", and {counted(runs, 'confirmation run')}" if runs else ""
+        return f"{count} of {spec.steps:,} steps{confirming}, all within {budget(spec)}."
+    assert trials
+    search, confirm = trials * spec.steps, runs * spec.steps
+    extra = f": {search:,} for the search and {confirm:,} for the confirmation" if confirm else ""
+    return f"{trials} × {spec.steps:,} steps. At most {search + confirm:,} steps in all{extra}."
+
+
+def too_few_hours(spec: Spec, needed: float) -> str:
+    return (
+        f"max_hours: {spec.max_hours:g} is too small for {spec.least_work()[1]}. At the measured pace, it needs at "
+        f"least {needed:g}. Raise it. Nothing is lost."
+    )
+
+
+def limits(snapshot: Snapshot, possible_trials: int | None) -> list[str]:
+    """What ended a search, unless it was `trials`."""
+    spec, count = snapshot.spec, len(snapshot.trials)
+    lines = []
+    if possible_trials == count and count < (spec.trials or math.inf):
+        lines.append(f"The space is used up: it has no other point beyond these {counted(count, 'trial')}.")
+    if spec.has_budget:
+        steps = sum(trial.step for trial in snapshot.everything)
+        lines.append(f"The search has used {snapshot.hours:.3g} hours and {steps:,} steps, of {budget(spec)}.")
+        if any(not trial.ending for trial in snapshot.everything):
+            lines.append("The budget ran out before the end. Raise it, and the same command finishes the search.")
+        elif possible_trials != count:
+            lines.append("Raise the budget, and the same command searches on.")
+    return lines
 
 
 def headline(result: Result) -> str:

@@ -50,6 +50,14 @@ def refuse_beyond_this_machine(plan: Plan) -> None:
         raise _refusal(plan, [node], "this machine")
 
 
+def local_slots(plan: Plan) -> tuple[int, int]:
+    """How many trials this machine holds, and how many of them share one card, or else the CPU."""
+    refuse_beyond_this_machine(plan)
+    wanted = plan.spec.resources
+    slots = _fit(local_resources(), wanted)
+    return slots, min(slots, _on_one_card(wanted)) if wanted.gpus else slots
+
+
 def refuse_beyond_cluster(plan: Plan) -> None:
     deadline = time.monotonic() + _JOIN_SECONDS
     while not any(_fit(node, plan.spec.resources) for node in _nodes() + autoscaled_nodes()):

@@ -82,7 +82,7 @@ def _roles(snapshot: Snapshot, best: int | None) -> list[tuple[Trial, str, str]]
 def _beside_the_space(snapshot: Snapshot, trial: Trial) -> bool:
     """Whether it comes from a point under `include` that changes a setting which is not searched."""
     spec = snapshot.spec
-    return any(point.items() <= trial.params.items() and point.keys() - spec.search.keys() for point in spec.include)
+    return any(point.items() <= trial.params.items() and point.keys() - spec.space.keys() for point in spec.include)
 
 
 def _grid_points(snapshot: Snapshot) -> dict[str, list[Trial]]:
@@ -157,7 +157,7 @@ def setting(snapshot: Snapshot, best: int | None, key: str) -> go.Figure:
     """Each trial's value against one setting."""
     trials = [trial for trial in snapshot.ranking() if key in trial.params and not _beside_the_space(snapshot, trial)]
     figure = _figure(key, snapshot.objective.name, values=[snapshot.peak(trial).value for trial in trials])
-    figure.update_xaxes(_setting_scale(snapshot.spec.search[key], [trial.params[key] for trial in trials]))
+    figure.update_xaxes(_setting_scale(snapshot.spec.space[key], [trial.params[key] for trial in trials]))
     others = [trial for trial in trials if trial.number not in (0, best)]
     groups: list[tuple[list[Trial], str, dict[str, Any]]] = [
         (
@@ -180,7 +180,7 @@ def plane(snapshot: Snapshot, best: int | None, x: str, y: str) -> go.Figure:
     """Two settings as a map. Colour shows rank, since a few bad values would flatten any scale of values."""
     placed = [trial for trial in snapshot.trials if x in trial.params and y in trial.params]
     ranked = [trial for trial in snapshot.ranking() if x in trial.params and y in trial.params]
-    space = snapshot.spec.search
+    space = snapshot.spec.space
 
     def at(trials: Sequence[Trial]) -> list[Point]:
         return [(_placed(trial.params[x]), _placed(trial.params[y])) for trial in trials]

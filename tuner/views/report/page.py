@@ -69,7 +69,7 @@ def _nearest(snapshot: Snapshot, store: Store) -> Picture | None:
 
 def _plane_keys(snapshot: Snapshot, importances: dict[str, float]) -> list[str]:
     """The trainer's own pair if both are searched; otherwise the two settings that mattered most."""
-    searched = snapshot.spec.search
+    searched = snapshot.spec.space
     pair = [key for key in snapshot.header.plotted_together if key in searched]
     return pair if len(pair) == 2 else list(importances or searched)[:2]
 
@@ -79,7 +79,7 @@ def _figures(snapshot: Snapshot, best: int | None) -> dict[str, list[tuple[str, 
     evaluations = [item for trial in snapshot.trials for item in trial.evaluations]
     if not evaluations:
         return {}
-    name, keys = snapshot.objective.name, list(snapshot.spec.search) if len(snapshot.trials) > 1 else []
+    name, keys = snapshot.objective.name, list(snapshot.spec.space) if len(snapshot.trials) > 1 else []
     metrics = [key for key in evaluations[-1].metrics if key not in (name, _FLOPS)][:_MAX_METRICS]
     importances, agreement = effects.importances(snapshot), effects.rank_agreement(snapshot)
     figures = {
@@ -107,7 +107,7 @@ def _hint(edge: effects.Edge) -> str:
     place = "on" if edge.low <= edge.value <= edge.high else "beyond"
     return (
         f"The best {edge.key}, {value}, lies {place} the {edge.end} edge of its range ({low} to {high}). "
-        "If the setting allows it, widen the range and raise trials: every trial is kept."
+        "If the setting allows it, widen the range and raise trials or the budget: every trial is kept."
     )
 
 
@@ -129,7 +129,7 @@ def render(snapshot: Snapshot, store: Store) -> str:
         result=result,
         written=datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
         ended=sum(trial.ending is not None for trial in snapshot.trials),
-        planned=max(spec.trials, len(snapshot.trials)),
+        planned=max(spec.trials or 0, len(snapshot.trials)),
         unfinished=any(not trial.ending for trial in snapshot.everything),
         headline=words.headline(result),
         findings=words.findings(result, spec.confirm is not None),

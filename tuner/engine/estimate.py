@@ -1,0 +1,99 @@
+"""`tuner.run --estimate`: what a search would cost on this machine. It starts no Ray, and writes no output folder."""
+
+import time
+from contextlib import ExitStack
+from typing import Any
+
+from tuner.engine.messages import Divergence, PackedConfig, Prepared, Refusal
+from tuner.engine.process import WorkerProcess
+from tuner.engine.rehearsal import Timing
+from tuner.engine.session import read_and_trust
+from tuner.errors import BadInput, RunFailed
+from tuner.policy.cost import Cost, cost
+from tuner.policy.decisions import Failure
+from tuner.policy.durations import Durations
+from tuner.spec.plan import Plan
+from tuner.support import privacy
+from tuner.support.redact import redact
+from tuner.views import words
+from tuner.views.terminal import Terminal
+
+_MOST_WORKERS = 4
+# Measured with the quickstart, on two cores.
+_RAY_SECONDS, _HANDOVER_SECONDS = 12, 0.15  # for starting, and for each change of trial
+_SERVICES_MEMORY, _SLOT_MEMORY = 1.1e9, 0.1e9  # Ray with its dashboard, the driver and MLflow; a slot beside its worker
+_FIXED_DISK, _EVALUATION_DISK = 7e6, 1e4  # the report and the databases
+
+
+def _ask(workers: list[WorkerProcess], method: str, *arguments: object) -> list[Any]:
+    """All at once, since trials that share a machine slow each other down."""
+    for worker in workers:
+        worker.call(method, *arguments)
+    replies: dict[WorkerProcess, Any] = {}
+    while len(replies) < len(workers):
+        for worker in workers:
+            if worker not in replies and (reply := worker.reply(0.05)) is not None:
+                replies[worker] = reply
+    for worker, reply in replies.items():
+        if isinstance(reply, Divergence):
+            raise RunFailed(redact(f"The baseline could not be timed, since it diverged: {reply.reason}"))
+        if isinstance(reply, Failure):
+            output = worker.take_output()[-2000:]
+            raise RunFailed(redact(f"The baseline could not be timed: {reply.reason}\n{reply.traceback or output}"))
+    return list(replies.values())
+
+
+def _time(plan: Plan, count: int) -> tuple[Timing, float]:
+    """Also returns the seconds in which a worker starts and prepares."""
+    sources, resources = read_and_trust(plan).sources, plan.spec.resources
+    with ExitStack() as stack:
+        workers = [WorkerProcess(sources, resources.thread_variables) for _ in range(count)]
+        for worker in workers:
+            stack.callback(worker.end)
+        config = PackedConfig.pack(plan, {}, sources)
+        prepared: Prepared | Refusal = _ask(workers[:1], "prepare", config, resources.device)[0]
+        if isinstance(prepared, Refusal):
+            raise BadInput(*prepared.problems).within(plan.source)
+        began = time.monotonic()
+        _ask(workers, "rehearse", config, resources.device)
+        warming_up = time.monotonic() - began
+        return max(_ask(workers, "measure"), key=lambda timing: timing.step), warming_up
+
+
+def _lines(plan: Plan, timing: Timing, expected: Cost, slots: int) -> list[str]:
+    spec = plan.spec
+    memory = _SERVICES_MEMORY + slots * (timing.memory + _SLOT_MEMORY)
+    card = f", and {words.size(timing.gpu_memory)} of GPU memory for each trial" if timing.gpu_memory else ""
+    # best/ and MLflow each hold the winner's checkpoint once more, and MLflow every picture.
+    disk = _FIXED_DISK + (expected.checkpoints + 2) * timing.checkpoint_bytes
+    disk += expected.steps / spec.evaluate_every * (timing.picture_bytes * 2 + _EVALUATION_DISK)
+    return [
+        f"A step of the baseline takes {timing.step:.3g} s, an evaluation {timing.evaluation:.3g} s, and a checkpoint "
+        f"{words.size(timing.checkpoint_bytes)}. If other settings are as fast, expect about:",
+        f"Time:    {expected.seconds / 3600:.3g} hours ({words.duration(expected.seconds)}), for {expected.steps:,.0f} "
+        f"steps in {words.counted(expected.trials, 'trial')}"
+        + (f" and {words.counted(expected.runs, 'confirmation run')}" if expected.runs else ""),
+        f"Memory:  {words.size(memory)}{card}",
+        f"Disk:    {words.size(disk)}",
+    ]
+
+
+def estimate(plan: Plan) -> None:
+    privacy.keep_local()
+    from tuner.engine.ray.capacity import local_slots
+
+    spec, terminal = plan.spec, Terminal()
+    slots, sharing = local_slots(plan)
+    terminal.say(f"{spec.name}: timing a few steps. This machine holds {words.counted(slots, 'trial')} at once.")
+    timing, warming_up = _time(plan, min(sharing, _MOST_WORKERS))
+    each_interval = timing.evaluation + timing.saving
+    durations = Durations(
+        step=timing.step + each_interval / spec.evaluate_every,
+        start=timing.build + _HANDOVER_SECONDS,
+        evaluation=timing.evaluation,
+    )
+    expected = cost(plan, durations, slots, _RAY_SECONDS + warming_up)
+    for line in _lines(plan, timing, expected, slots):
+        terminal.say(line)
+    if expected.hours_needed:
+        raise BadInput(words.too_few_hours(spec, expected.hours_needed)).within(plan.source)

@@ -1,0 +1,68 @@
+"""Times a few steps of a trainer, in a worker, and keeps nothing."""
+
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from trainables import HasPictures, TrainerConfig
+from tuner.support.png import png
+
+_WARM_UP_SECONDS, _SECONDS = 1, 5
+
+
+@dataclass(frozen=True)
+class Timing:
+    build: float  # seconds
+    step: float
+    evaluation: float
+    saving: float  # of the checkpoint and the pictures
+    checkpoint_bytes: int
+    picture_bytes: int
+    memory: int  # bytes
+    gpu_memory: int
+
+
+class Rehearsal:
+    def __init__(self, config: TrainerConfig, device: str) -> None:
+        """Warms up, since a first step or evaluation may load, compile or fill a cache."""
+        config.prepare()
+        self._config, self._device = config, device
+        self._trainer, self._steps_left = config.build(device), config.steps
+        self._train(_WARM_UP_SECONDS, config.steps // 2)
+        self._trainer.evaluate()
+
+    def _train(self, seconds: float, most: int) -> float:
+        """Returns the seconds of a step."""
+        began, done = time.perf_counter(), 0
+        while done < most and (spent := time.perf_counter() - began) < seconds:
+            steps = min(most - done, max(1, min(done, int((seconds - spent) * done / spent))))
+            self._trainer.train(steps)
+            done += steps
+        self._steps_left -= done
+        return (time.perf_counter() - began) / max(1, done)
+
+    def measure(self) -> Timing:
+        step = self._train(_SECONDS, self._steps_left)
+        began = time.perf_counter()
+        self._trainer.evaluate()
+        evaluated = time.perf_counter()
+        shown = self._trainer.pictures() if isinstance(self._trainer, HasPictures) else {}
+        picture_bytes = sum(len(png(pixels)) for pixels in shown.values())
+        with tempfile.TemporaryDirectory() as folder:
+            self._trainer.save(Path(folder))
+            saved = time.perf_counter()
+            checkpoint_bytes = sum(file.stat().st_size for file in Path(folder).rglob("*") if file.is_file())
+        memory = psutil.Process().memory_full_info().pss
+        torch = sys.modules.get("torch")
+        gpu_memory = torch.cuda.max_memory_reserved() if torch and self._device == "cuda" else 0
+        del self._trainer
+        freed = time.perf_counter()
+        self._config.build(self._device)
+        build = time.perf_counter() - freed
+        return Timing(
+            build, step, evaluated - began, saved - evaluated, checkpoint_bytes, picture_bytes, memory, gpu_memory
+        )

@@ -1,0 +1,80 @@
+"""Who gets a free slot while the search is open: a new trial, or a paused one, and for how many steps."""
+
+from tuner.analysis.curves import progress
+from tuner.analysis.ranking import leader
+from tuner.policy import points
+from tuner.policy.asha import Ladder, next_stop
+from tuner.policy.budget import Budget
+from tuner.policy.decisions import Create, End, EngineState, Run
+from tuner.policy.retention import KEPT_PAUSED
+from tuner.record.model import Snapshot, Trial
+from tuner.spec.plan import Plan
+
+# Trials run to the end as late as may be, when most is known. In a long search, only this many are held back.
+_HELD_BACK = 4
+
+
+class Allocation:
+    def __init__(self, plan: Plan, snapshot: Snapshot, state: EngineState, budget: Budget, paused: list[Trial]) -> None:
+        self._plan, self._snapshot, self._state, self._budget = plan, snapshot, state, budget
+        self._spec, self._ladder = snapshot.spec, Ladder(snapshot, state.goals)
+        self._paused = [trial for trial in paused if trial.evaluations]
+
+    def surplus(self) -> End | None:
+        """Paused trials keep their checkpoints, so only the best may wait."""
+        if len(self._paused) <= KEPT_PAUSED + self._state.slots:
+            return None
+        last = self._ladder.best_first(self._paused)[-1]
+        return End(last, "stopped", self._ladder.standing(last))
+
+    def next(self) -> Create | Run | None:
+        budget, ladder, steps = self._budget, self._ladder, self._spec.steps
+        if not ladder.rungs:
+            return self._new_trial() if budget.reach(None) >= steps else None
+        if self._is_time_to_finish():
+            return self._finish() or (self._new_trial() if budget.reach(None) >= steps else None)
+        if ladder.finishing_due() >= _HELD_BACK * ladder.last_part and (run := self._finish()):
+            return run
+        if (promoted := ladder.promotion(self._paused)) and (run := self._run(promoted)):
+            return run
+        return self._new_trial() or self._finish_without_more_trials()
+
+    def _new_trial(self) -> Create | None:
+        return points.new_trial(self._plan, self._snapshot, self._state)
+
+    def _is_time_to_finish(self) -> bool:
+        """Whether one more new trial would leave too little of the budget for the leaders."""
+        budget, ladder, best = self._budget, self._ladder, leader(self._snapshot)
+        if not self._spec.has_budget or len(self._snapshot.trials) == 1:
+            return False
+        first = ladder.rungs[0]
+        needed = self._spec.steps - (best.step if best else first)
+        return budget.spare() - first < ladder.finishing_due() or budget.reach(best) - first < max(
+            needed, ladder.last_part
+        )
+
+    def _finish_without_more_trials(self) -> Run | None:
+        """A trial that is still on its way to a rung may turn out to lead, so the last place waits for it."""
+        ladder = self._ladder
+        places = int(ladder.finishing_due() / ladder.last_part)
+        is_settled = all(goal > ladder.rungs[-1] for goal in self._state.goals.values())
+        if places > 1 or (is_settled and (places > 0 or leader(self._snapshot) in self._paused)):
+            return self._finish()
+        return None
+
+    def _finish(self) -> Run | None:
+        """The leader runs to the end. After it, the model picks who goes on."""
+        best = leader(self._snapshot)
+        if best and best in self._paused and (run := self._run(best, self._spec.steps)):
+            return run
+        able = [trial for trial in self._paused if self._budget.last_step(trial) > trial.step]
+        if not able:
+            return None
+        from tuner.policy.curve_model import most_promising  # tuner.train starts sooner without SciPy
+
+        ends = [progress(self._spec, self._budget.last_step(trial)) for trial in able]
+        return self._run(most_promising(self._snapshot, able, ends))
+
+    def _run(self, trial: Trial, goal: int | None = None) -> Run | None:
+        until = min(goal or next_stop(self._spec, trial.step), self._budget.last_step(trial))
+        return Run(trial, until=until) if until > trial.step else None

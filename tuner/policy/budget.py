@@ -1,0 +1,131 @@
+"""What `max_hours` and `total_steps` still allow, once the baseline and the confirmation have their share."""
+
+import math
+from functools import cached_property
+
+from tuner.analysis.confirmation import runs_of
+from tuner.analysis.ranking import leader
+from tuner.policy.decisions import EngineState
+from tuner.policy.durations import CLOSING_SECONDS, Measured, confirmation_seconds, in_hours, least_search_seconds
+from tuner.record.model import Snapshot, Trial
+
+# Shares of `max_hours` by which work may run late: before a search trial is paused, and before all training stops.
+_LATE, _LATEST = 0.02, 0.04
+
+
+class Budget:
+    def __init__(self, snapshot: Snapshot, state: EngineState) -> None:
+        self._snapshot, self._spec, self._state = snapshot, snapshot.spec, state
+        self._limit = (snapshot.spec.max_hours or math.inf) * 3600
+        self._seconds_left = self._limit - state.hours * 3600 - CLOSING_SECONDS
+        self._is_timed = bool(snapshot.spec.max_hours) and snapshot.has_evaluations
+
+    @cached_property
+    def _measured(self) -> Measured:
+        return Measured(self._snapshot)
+
+    @cached_property
+    def _leader(self) -> Trial | None:
+        return leader(self._snapshot)
+
+    @cached_property
+    def _promised(self) -> list[tuple[Trial, int]]:
+        """The steps that each running trial has been given, and that the baseline and its runs are sure to get."""
+        goals, steps = self._state.goals, self._spec.steps
+        unfinished = [trial for trial in self._snapshot.everything if not trial.ending]
+        sure = {trial.key: steps for trial in unfinished if trial.role == "baseline" or trial.repeats == 0} | {**goals}
+        return [(trial, sure[trial.key] - trial.step) for trial in unfinished if trial.key in sure]
+
+    @cached_property
+    def _baseline_runs(self) -> int:
+        """Those that have yet to be created."""
+        if not self._spec.confirm or not self._spec.has_rivals:
+            return 0
+        return sum(run is None for run in runs_of(self._snapshot, self._snapshot.baseline).values())
+
+    @cached_property
+    def _steps_left(self) -> float:
+        """Of `total_steps`, what has been neither trained nor given to a running trial."""
+        if not self._spec.total_steps:
+            return math.inf
+        goals = self._state.goals
+        return self._spec.total_steps - sum(goals.get(trial.key, trial.step) for trial in self._snapshot.everything)
+
+    @cached_property
+    def _spare_steps(self) -> float:
+        if not self._spec.total_steps:
+            return math.inf
+        confirm = self._spec.confirm
+        runs = self._baseline_runs + (confirm.finalists * confirm.seeds if confirm else 0)
+        waiting = sum(steps for trial, steps in self._promised if trial.key not in self._state.goals)
+        return self._steps_left - waiting - runs * self._spec.steps
+
+    @cached_property
+    def _horizon(self) -> float:
+        """The seconds until the search must make way for the confirmation."""
+        baseline, winner = self._measured.of(self._snapshot.baseline), self._measured.of(self._leader)
+        confirming = confirmation_seconds(self._spec, self._baseline_runs, baseline, winner, self._state.slots)
+        return self._seconds_left - confirming
+
+    @cached_property
+    def _spare_seconds(self) -> float:
+        """Of all slots together, up to the horizon."""
+        promised = sum(min(self._horizon, steps * self._measured.of(trial).step) for trial, steps in self._promised)
+        return self._horizon * self._state.slots - promised
+
+    def spare(self) -> float:
+        """The steps that the search trials may still be given, in all."""
+        if not self._is_timed:
+            return self._spare_steps
+        return min(self._spare_steps, self._spare_seconds / self._measured.of(None).step)
+
+    def reach(self, trial: Trial | None) -> float:
+        """The steps that this search trial, or a new one, may still be given. The leader's way to the end is kept."""
+        best, kept = self._leader, 0
+        if best and not best.ending and not (trial and trial.number == best.number):
+            kept = self._spec.steps - self._state.goals.get(best.key, best.step)
+        if not self._is_timed:
+            return self._spare_steps - kept
+        durations = self._measured.of(trial)
+        seconds = min(self._horizon, self._spare_seconds - kept * self._measured.of(best).step) - durations.start
+        return min(self._spare_steps - kept, seconds / durations.step + self._spec.evaluate_every / 2)
+
+    def last_step(self, trial: Trial) -> int:
+        """The furthest evaluation that a trial may be sent to."""
+        if not self._spec.has_budget:
+            return self._spec.steps
+        if self.is_out_of_time:
+            return trial.step
+        steps = self.reach(trial) if trial.role == "candidate" else self._steps_left
+        if trial.step + steps >= self._spec.steps:
+            return self._spec.steps
+        return trial.step + int(max(0, steps)) // self._spec.evaluate_every * self._spec.evaluate_every
+
+    @property
+    def is_out_of_time(self) -> bool:
+        return self._is_timed and self._seconds_left < -_LATEST * self._limit
+
+    @property
+    def is_spent(self) -> bool:
+        return self.is_out_of_time or self._steps_left < self._spec.evaluate_every
+
+    def cuts_short(self, trial: Trial) -> bool:
+        """Whether a running trial must pause before its goal, since the work has taken longer than planned."""
+        if trial.role == "candidate" and self._is_timed:
+            return self._horizon < -_LATE * self._limit
+        return self.is_out_of_time
+
+    def hours_needed(self) -> float | None:
+        """If `max_hours` cannot hold the least that a search must do. The baseline's first intervals tell."""
+        spec, baseline = self._spec, self._snapshot.baseline
+        intervals = len(baseline.evaluations)
+        # The very first interval may be slow, for warming up.
+        is_clear = intervals in (2, 3) or (intervals == 1 and self._seconds_left < 0)
+        if not self._is_timed or not is_clear or baseline.ending:
+            return None
+        own, slots = self._measured.of(baseline), self._state.slots
+        needed = least_search_seconds(spec, own, slots, baseline.step)
+        needed += confirmation_seconds(spec, self._baseline_runs, own, own, slots)
+        if needed <= self._seconds_left + _LATEST * self._limit:
+            return None
+        return in_hours(self._limit - self._seconds_left + needed)

@@ -1,0 +1,70 @@
+"""A search space as a unit cube, with one axis for each setting."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from tuner.spec.model import Params
+from tuner.spec.space import Dimension, Range, Space, from_unit, to_unit
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def _is_ordered(dimension: Dimension) -> bool:
+    return isinstance(dimension, Range) or all(map(_is_number, dimension))
+
+
+def _place(dimension: Dimension, value: Any) -> float:
+    """A trial may lie outside the space, as a baseline may, or one from before a range was narrowed."""
+    if isinstance(dimension, Range):
+        return min(max(to_unit(dimension, value), -1), 2) if _is_number(value) else 0.5
+    if value in dimension:
+        return (dimension.index(value) + 0.5) / len(dimension)
+    if _is_ordered(dimension) and _is_number(value):
+        return sum(item < value for item in dimension) / len(dimension)
+    return 0.0
+
+
+def _value(dimension: Dimension, unit: float) -> Any:
+    if isinstance(dimension, Range):
+        return from_unit(dimension, unit)
+    return dimension[min(max(int(unit * len(dimension)), 0), len(dimension) - 1)]
+
+
+def reflect(places: np.ndarray) -> np.ndarray:
+    """Back into the cube, as in a mirror."""
+    return np.asarray(np.abs((places + 1) % 2 - 1))
+
+
+class Cube:
+    def __init__(self, space: Space) -> None:
+        self._space = {
+            key: sorted(item) if isinstance(item, list) and _is_ordered(item) else item for key, item in space.items()
+        }
+        self.ordered = np.array([_is_ordered(item) for item in space.values()], bool)
+        self.axes = len(space)
+
+    def places(self, points: Iterable[Params]) -> np.ndarray:
+        rows = [[_place(item, point.get(key)) for key, item in self._space.items()] for point in points]
+        return np.array(rows, float).reshape(len(rows), self.axes)
+
+    def params(self, place: np.ndarray) -> Params:
+        """The nearest point of the space."""
+        return {key: _value(item, unit) for (key, item), unit in zip(self._space.items(), place.tolist(), strict=True)}
+
+    def snapped(self, places: np.ndarray) -> np.ndarray:
+        """With each list's coordinate on one of its values."""
+        snapped = places.copy()
+        for axis, item in enumerate(self._space.values()):
+            if isinstance(item, list):
+                snapped[:, axis] = (np.clip(np.floor(places[:, axis] * len(item)), 0, len(item) - 1) + 0.5) / len(item)
+        return snapped
+
+    def gaps(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """Squared, for each pair of places and each axis. Choices without an order all lie equally far apart."""
+        gaps: np.ndarray = np.square(first[:, None] - second)
+        gaps[..., ~self.ordered] = 0.25 * (gaps[..., ~self.ordered] > 0)
+        return gaps

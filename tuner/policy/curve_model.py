@@ -1,0 +1,118 @@
+"""A Gaussian process over settings and progress, which predicts the score that a trial will reach.
+
+Nothing in it is fitted: on `python -m benchmarks.replay`, fitted length scales gained nothing over these constants.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve, solve_triangular
+from scipy.special import ndtr
+
+from tuner.analysis.curves import curves
+from tuner.policy.cube import Cube
+from tuner.record.model import Curve, Snapshot, Trial
+
+_LENGTH, _AXIS_LENGTH = 0.4, 0.25  # of the settings' joint effect on five axes, and of each one's own
+_JOINT, _ADDITIVE, _BOWL, _LUCK, _NOISE = 0.3, 0.45, 0.1, 0.35, 0.01  # variances
+_START, _FALL = 0.3, 2.0  # a score is expected to start here, and to fall by this much
+_TRUST, _DOUBT = 1.0, 0.2  # the weight of what earlier searches predict: its prior mean, and its variance
+_NO_TRIAL = -1
+
+
+def matern(gaps: np.ndarray) -> np.ndarray:
+    """How alike two places are, from 1 down to 0."""
+    root = np.sqrt(25 * gaps.sum(-1) / max(1, gaps.shape[-1])) / _LENGTH
+    return np.asarray((1 + root + root**2 / 3) * np.exp(-root))
+
+
+def expected_improvement(mean: np.ndarray, spread: np.ndarray, best: float) -> np.ndarray:
+    gain = (best - mean) / spread
+    return np.asarray(spread * (gain * ndtr(gain) + np.exp(-(gain**2) / 2) / np.sqrt(2 * np.pi)))
+
+
+def _over_time(first: np.ndarray, second: np.ndarray, drift: float, slope: float) -> np.ndarray:
+    """An effect that lasts, one that wanders off, and one that grows steadily."""
+    return np.asarray((1 + first / 4) * (1 + second / 4) + drift * np.minimum(first, second) + slope * first * second)
+
+
+class CurveModel:
+    """`earlier` are models of other searches. Their prediction is a feature, whose weight this search's values set."""
+
+    def __init__(self, cube: Cube, curves: Sequence[Curve], earlier: Sequence["CurveModel"] = ()) -> None:
+        self.cube, self.earlier = cube, earlier
+        self.trials = np.array([curve.trial for curve in curves])
+        self.places = cube.places(curve.params for curve in curves)
+        self.reached = np.array([curve.scores[-1][0] for curve in curves])
+        self._rows = np.array([row for row, curve in enumerate(curves) for _ in curve.scores])
+        self._progress, self.scores = np.array([point for curve in curves for point in curve.scores]).T
+        self._features = self._features_at(self.places)
+        by_settings = self._by_settings(self.places, self._features)[self._rows]
+        covariance = self._with_observed(by_settings, self._progress, self.trials[self._rows])
+        self._factor = cho_factor(covariance + _NOISE * np.eye(len(covariance)), lower=True)
+        self._weights = cho_solve(self._factor, self.scores - self._prior(self._features[self._rows], self._progress))
+
+    def _features_at(self, places: np.ndarray) -> np.ndarray:
+        """How far from the centre a place lies, and then what each earlier search predicts there."""
+        ordered = np.clip(places[:, self.cube.ordered], 0, 1)
+        bowl = (12 * (ordered - 0.5) ** 2 - 1).sum(1) / np.sqrt(max(1, ordered.shape[1]))
+        predictions = [model.contrast(places) / np.sqrt(len(self.earlier)) for model in self.earlier]
+        return np.column_stack([np.sqrt(_BOWL) * bowl, *(np.sqrt(_DOUBT) * item for item in predictions)])
+
+    def _prior(self, features: np.ndarray, progress: np.ndarray) -> np.ndarray:
+        learned = features[:, 1:].sum(1) / np.sqrt(_DOUBT * max(1, len(self.earlier)))
+        return np.asarray(_START - _FALL * progress + _TRUST * learned)
+
+    def _by_settings(self, places: np.ndarray, features: np.ndarray) -> np.ndarray:
+        gaps = self.cube.gaps(places, self.places)
+        additive = np.exp(gaps / (-2 * _AXIS_LENGTH**2)).sum(-1) / max(1, self.cube.axes)
+        return np.asarray(_JOINT * matern(gaps) + _ADDITIVE * additive + features @ self._features.T)
+
+    @staticmethod
+    def _covariance(by_settings: np.ndarray, same: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        shared_curve = 1 + first * second + 0.3 * np.minimum(first, second)
+        luck = _LUCK * same * _over_time(first, second, drift=1.5, slope=1.5)
+        return np.asarray(by_settings * _over_time(first, second, drift=0.8, slope=0.2) + luck + shared_curve)
+
+    def _with_observed(self, by_settings: np.ndarray, progress: np.ndarray, trials: np.ndarray) -> np.ndarray:
+        same = trials[:, None] == self.trials[self._rows]
+        return self._covariance(by_settings[:, self._rows], same, progress[:, None], self._progress)
+
+    def predict(
+        self, places: np.ndarray, progress: float | Sequence[float], trials: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The score's mean and spread: of these `trials` with their own luck, or else of the settings alone."""
+        at = np.broadcast_to(progress, len(places))
+        trials = np.full(len(places), _NO_TRIAL) if trials is None else trials
+        features = self._features_at(places)
+        covariance = self._with_observed(self._by_settings(places, features), at, trials)
+        own = self._covariance(_JOINT + _ADDITIVE + (features**2).sum(1), trials != _NO_TRIAL, at, at)
+        explained = (solve_triangular(self._factor[0], covariance.T, lower=True) ** 2).sum(0)
+        return self._prior(features, at) + covariance @ self._weights, np.sqrt(np.maximum(own - explained, 1e-6))
+
+    def contrast(self, places: np.ndarray) -> np.ndarray:
+        """How much worse than its average trial this search expects the places to end."""
+        return np.asarray(self.predict(places, 1.0)[0] - self._average)
+
+    @cached_property
+    def _average(self) -> float:
+        return float(self.predict(self.places, 1.0)[0].mean())
+
+
+def fit(snapshot: Snapshot, also: Sequence[Trial] = ()) -> CurveModel | None:
+    """None before any trial has reported. It sees the trials in `also` whatever their number."""
+    space = snapshot.spec.space
+    if not (seen := curves(snapshot, space, also)):
+        return None
+    cube = Cube(space)
+    return CurveModel(cube, seen, [CurveModel(cube, lesson.curves) for lesson in snapshot.header.lessons])
+
+
+def most_promising(snapshot: Snapshot, trials: Sequence[Trial], progress: Sequence[float]) -> Trial:
+    """The trial with the highest expected improvement, if each goes on as far as its `progress`."""
+    model = fit(snapshot, trials)
+    assert model
+    rows = [model.trials.tolist().index(trial.number) for trial in trials]
+    mean, spread = model.predict(model.places[rows], progress, model.trials[rows])
+    return trials[int(expected_improvement(mean, spread, model.scores.min()).argmax())]

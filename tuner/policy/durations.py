@@ -1,0 +1,86 @@
+"""How long a search's work takes, by the clock."""
+
+import heapq
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import pairwise
+from statistics import fmean, median
+
+from tuner.record.model import Snapshot, Trial
+from tuner.spec.model import Spec
+
+CLOSING_SECONDS = 8  # for the report, MLflow and Ray, after the last score
+_RECENT = 50  # trials
+
+
+@dataclass(frozen=True)
+class Durations:
+    """Of one setting, in seconds."""
+
+    step: float  # with its share of evaluating, saving and reporting
+    start: float  # until a slot has built the trainer
+    evaluation: float
+
+    def training(self, steps: float) -> float:
+        return self.start + steps * self.step
+
+    @property
+    def score(self) -> float:
+        return self.start + self.evaluation
+
+
+class Measured:
+    """The durations that the record shows. It must hold an evaluation."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._every = snapshot.spec.evaluate_every
+        evaluated = [trial for trial in snapshot.everything if trial.evaluations]
+        self._recent = evaluated[-_RECENT:]
+        # Medians, as a gap may hold a pause or a night. The baseline is never paused.
+        unpaused = [trial for trial in evaluated if trial.role != "candidate"]
+        gaps = [new.time - old.time - new.seconds for run in unpaused for old, new in pairwise(run.evaluations)]
+        self._between = max(0, median(gaps)) if len(gaps) > 2 else 0
+        starts = [t.evaluations[0].time - t.time - t.evaluations[0].seconds - self._between for t in self._recent]
+        self._start = max(0, median(starts)) if len(starts) > 4 else 0
+
+    def of(self, trial: Trial | None) -> Durations:
+        """Those of the average trial, unless this one has shown its own."""
+        trials = [trial] if trial and trial.evaluations else self._recent
+        evaluations = [item for trial in trials for item in trial.evaluations]
+        seconds = sum(item.seconds + self._between for item in evaluations)
+        return Durations(
+            step=max(seconds / sum(trial.step for trial in trials), 1e-12),
+            start=self._start,
+            evaluation=fmean(item.evaluation_seconds for item in evaluations),
+        )
+
+
+def makespan(jobs: Iterable[float], slots: int) -> float:
+    """Until the last has ended, if each takes the first free slot."""
+    free_at = [0.0] * slots
+    for seconds in jobs:
+        heapq.heapreplace(free_at, free_at[0] + seconds)
+    return max(free_at)
+
+
+def confirmation_seconds(spec: Spec, baseline_runs: int, baseline: Durations, winner: Durations, slots: int) -> float:
+    """From the search's last step to the verdict, and the winner's test. `baseline_runs` have yet to start."""
+    confirm = spec.confirm
+    if not confirm or not spec.has_rivals:
+        return winner.score
+    finalist_runs = confirm.finalists * confirm.seeds
+    runs = [baseline.training(spec.steps)] * baseline_runs + [winner.training(spec.steps)] * finalist_runs
+    scores = [baseline.score] * confirm.seeds_of_baseline + [winner.score] * finalist_runs
+    return makespan(runs + scores * (2 if confirm.also else 1), slots) + winner.score
+
+
+def least_search_seconds(spec: Spec, baseline: Durations, slots: int, done: int) -> float:
+    """For the rest of the baseline, which has `done` steps, and one other trial."""
+    return makespan([baseline.training(spec.steps - done), baseline.training(spec.steps) * spec.has_rivals], slots)
+
+
+def in_hours(seconds: float) -> float:
+    """Rounded up to two digits."""
+    unit = 10 ** (math.floor(math.log10(seconds / 3600)) - 1)
+    return float(f"{math.ceil(seconds / 3600 / unit) * unit:.2g}")
