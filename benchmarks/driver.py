@@ -5,11 +5,18 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
 
+import numpy as np
+
+from benchmarks import replay_search
 from benchmarks.launch import await_success, launch, write_spec
+from benchmarks.tables import Table
 from tuner.record.folder import Folder
+from tuner.record.model import Trial
+from tuner.spec.space import Range
 
 _SLOTS = 32
 
@@ -23,12 +30,36 @@ def check() -> None:
     print(f"--check: {median(seconds):.2f} s, the median of 5")
 
 
+def _busy(trials: Sequence[Trial], start: float, end: float) -> float:
+    """How many slots were training or evaluating, on average."""
+    items = [item for trial in trials for item in trial.evaluations]
+    return sum(max(0.0, min(item.time, end) - max(item.time - item.seconds, start)) for item in items) / (end - start)
+
+
 def overhead(folder: Folder) -> None:
-    """From a trial's creation to its end, so starting workers, building, pictures, checkpoints and the driver count."""
-    trials = folder.read().everything
-    held = sum(trial.ending.time - trial.time for trial in trials if trial.ending)
-    working = sum(item.seconds for trial in trials for item in trial.evaluations)
-    print(f"worker time outside training and evaluation: {1 - working / held:.1%} of {held:.0f} s")
+    """Until the last trial is created, all slots have work. So building, loading, saving and the driver count."""
+    trials = folder.read().trials
+    start, end = trials[0].evaluations[0].time, trials[-1].time
+    slots = sum(trial.time < start for trial in trials)
+    print(f"worker time outside training and evaluation: {1 - _busy(trials, start, end) / slots:.1%}")
+
+
+def decision() -> None:
+    """How long a free slot waits for the policy, once a search has 2,000 trials in eight settings."""
+    space = {f"x{index}": Range(low=0.0, high=1.0) for index in range(8)}
+    rng = np.random.default_rng(0)
+    settings = [dict(zip(space, row.tolist(), strict=True)) for row in rng.random((3000, 8))]
+    table = Table("random", space, settings, rng.random((3000, 1)) + 1 / np.arange(1, 25))
+    simulation = replay_search.simulation(table, 0, 4, {"total_steps": 10**6}, [])
+    intervals, seconds = simulation.intervals(), []
+    next(snapshot for snapshot in intervals if len(snapshot.trials) >= 2000)
+    for _ in range(60):
+        began = time.perf_counter()
+        next(intervals)
+        seconds.append(time.perf_counter() - began)
+    print(
+        f"all decisions after one interval, at 2,000 trials: median {median(seconds):.3f} s, most {max(seconds):.3f} s"
+    )
 
 
 def growth(scratch: Path) -> None:
@@ -40,14 +71,9 @@ def growth(scratch: Path) -> None:
     await_success(driver, scratch)
     trials = folder.read().trials
     for first, last in ((50, 99), (450, 499)):
-        # Without the sleeping, since later trials are stopped sooner or later than earlier ones.
-        waits = [t.ending.time - t.time - sum(e.seconds for e in t.evaluations) for t in trials[first:last] if t.ending]
         rss = next(rss for when, rss, _ in memory if when >= trials[last].time)
         pace = (trials[last].time - trials[first].time) / (last - first)
-        print(
-            f"trials {first}-{last}: one every {pace:.2f} s, of which {median(waits):.2f} s a trial are not training; "
-            f"driver memory {rss / 2**20:.0f} MB"
-        )
+        print(f"trials {first}-{last}: one every {pace:.2f} s; driver memory {rss / 2**20:.0f} MB")
     print(f"most checkpoints on disk: {max(count for *_, count in memory)}")
 
 
@@ -59,23 +85,24 @@ def slots(scratch: Path, interval: float) -> None:
     record = folder.read().trials
     start, end = max(trial.evaluations[0].time for trial in record[:_SLOTS]), record[-1].time
     items = [item for trial in record for item in trial.evaluations]
-    busy = sum(max(0.0, min(item.time, end) - max(item.time - item.seconds, start)) for item in items)
     rate = sum(start <= item.time <= end for item in items) / (end - start)
     print(
-        f"{_SLOTS} slots, {interval:g} s intervals: {busy / _SLOTS / (end - start):.1%} busy over {end - start:.0f} s, "
+        f"{_SLOTS} slots, {interval:g} s intervals: {_busy(record, start, end) / _SLOTS:.1%} busy over {end - start:.0f} s, "
         f"{rate:.1f} evaluations a second"
     )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("measure", choices=["check", "overhead", "growth", "slots"])
+    parser.add_argument("measure", choices=["check", "overhead", "growth", "slots", "decision"])
     parser.add_argument("--folder", help="overhead: a finished search (default: run the quickstart)")
     parser.add_argument("--interval", type=float, default=10, help="slots: seconds between a trial's evaluations")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         if arguments.measure == "check":
             check()
+        elif arguments.measure == "decision":
+            decision()
         elif arguments.measure == "growth":
             growth(Path(scratch))
         elif arguments.measure == "slots":

@@ -1,6 +1,7 @@
 """Our search on one table, with every key of the spec at its default but the budget."""
 
 import math
+from collections.abc import Mapping
 from functools import cache
 
 from pydantic import create_model
@@ -9,7 +10,7 @@ from benchmarks.simulate import Simulation
 from benchmarks.tables import Lookup, Table
 from trainables import Objective, TrainerConfig
 from tuner.analysis.lessons import lesson
-from tuner.record.model import Lesson, Snapshot
+from tuner.record.model import Lesson
 from tuner.spec.load import fill_defaults
 from tuner.spec.model import Spec
 from tuner.spec.plan import Plan, Request
@@ -29,19 +30,18 @@ def _config_class(keys: tuple[str, ...]) -> type[TrainerConfig]:
     return create_model("Row", __base__=_LookedUp, **dict.fromkeys(keys, (float, ...)))  # type: ignore[no-any-return,call-overload]
 
 
-def search(table: Table, seed: int, workers: int, budget: dict[str, float], lessons: list[Lesson]) -> Snapshot:
+def simulation(table: Table, seed: int, workers: int, budget: Mapping[str, float], lessons: list[Lesson]) -> Simulation:
     """A step is one evaluation."""
     keys = {"config": table.default(seed), "search": table.space, "steps": table.evaluations, "evaluate_every": 1}
     config_class = _config_class(tuple(table.space))
-    spec = fill_defaults(Spec.model_validate(keys | budget | {"seed": seed}), config_class.model_fields["steps"])
+    spec = fill_defaults(Spec.model_validate({**keys, **budget, "seed": seed}), config_class.model_fields["steps"])
     lookup = Lookup(table)
-    simulation = Simulation(
+    return Simulation(
         Plan(Request(table.name), spec, config_class),
         lambda trial, step: lookup.value(trial.number, trial.params, step),
         workers,
         lessons,
     )
-    return simulation.run()
 
 
 def regret(table: Table, seed: int, workers: int, runs: float, lessons: list[Lesson], by_clock: bool = False) -> float:
@@ -49,14 +49,13 @@ def regret(table: Table, seed: int, workers: int, runs: float, lessons: list[Les
     steps = round(runs * table.evaluations)
     if by_clock and runs < workers:
         return 1.0
-    snapshot = search(
-        table, seed, workers, {"max_hours": steps / workers} if by_clock else {"total_steps": steps}, lessons
-    )
+    budget = {"max_hours": steps / workers} if by_clock else {"total_steps": steps}
+    snapshot = simulation(table, seed, workers, budget, lessons).run()
     values = [item.value for trial in snapshot.trials for item in trial.evaluations]
     return table.regret(min(values, default=math.inf))
 
 
 def earlier_search(table: Table, seed: int, runs: int) -> Lesson:
     """What a search of that many full runs on this table leaves for `learn_from`."""
-    snapshot = search(table, seed, 1, {"total_steps": runs * table.evaluations}, [])
+    snapshot = simulation(table, seed, 1, {"total_steps": runs * table.evaluations}, []).run()
     return lesson(snapshot, table.name, table.default(seed))

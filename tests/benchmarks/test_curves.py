@@ -1,9 +1,12 @@
 """The table of learning curves, and the comparison of quality."""
 
-import csv
+import json
 import re
 
+import pytest
+
 from benchmarks import curves, quality
+from benchmarks.tables import read_tables
 
 
 def test_a_continued_table_equals_one_recorded_at_once(tmp_path):
@@ -18,13 +21,12 @@ def test_a_continued_table_equals_one_recorded_at_once(tmp_path):
     assert len(lines) == 4
 
 
-def test_the_kept_table_is_of_its_space():
-    space = curves.read_space("digits")
-    _, *rows = csv.DictReader(curves.TABLE.read_text().splitlines())
-    assert len(rows) >= 100
-    for number, row in enumerate(rows, start=1):
-        assert {key: float(row[key]) for key in space["search"]} == curves.draw(space["search"], number)
-        assert str(space["steps"]) in row
+@pytest.mark.parametrize(("name", "settings"), [("digits", 100), ("photos", 40)])
+def test_a_kept_table_is_of_its_space(name, settings):
+    space, (table,) = curves.read_space(name), read_tables(curves.DATA, [f"{name}_curves"])
+    assert table.settings[1:] == [curves.draw(space["search"], row) for row in range(1, settings + 1)]
+    assert table.evaluations == space["steps"] // space["evaluate_every"]
+    assert json.loads((curves.DATA / "spaces.json").read_text())[table.name] == space["search"]
 
 
 def test_after_a_few_steps_fast_and_plain_forms_report_the_same_distance(capsys):

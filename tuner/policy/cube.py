@@ -24,7 +24,8 @@ def _place(dimension: Dimension, value: Any) -> float:
     if value in dimension:
         return (dimension.index(value) + 0.5) / len(dimension)
     if _is_ordered(dimension) and _is_number(value):
-        return sum(item < value for item in dimension) / len(dimension)
+        places = (np.arange(len(dimension)) + 0.5) / len(dimension)
+        return float(np.interp(value, dimension, places, left=0, right=1))
     return 0.0
 
 

@@ -1,13 +1,13 @@
 """A Gaussian process over settings and progress, which predicts the score that a trial will reach.
 
-Nothing in it is fitted: on `python -m benchmarks.replay`, fitted length scales gained nothing over these constants.
+Its constants were chosen with `python -m benchmarks.replay`, where fitting the length scales gained nothing.
 """
 
 from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve, solve_triangular
+from scipy.linalg import cho_solve, cholesky, solve_triangular
 from scipy.special import ndtr
 
 from tuner.analysis.curves import curves
@@ -15,7 +15,8 @@ from tuner.policy.cube import Cube
 from tuner.record.model import Curve, Snapshot, Trial
 
 _LENGTH, _AXIS_LENGTH = 0.4, 0.25  # of the settings' joint effect on five axes, and of each one's own
-_JOINT, _ADDITIVE, _BOWL, _LUCK, _NOISE = 0.3, 0.45, 0.1, 0.35, 0.01  # variances
+_JOINT, _ADDITIVE, _BOWL, _NOISE = 0.3, 0.45, 0.1, 0.01  # variances
+_LUCKS = 0.35, 0.06  # the variance that a trial does not share with its neighbours: the likelier of these
 _START, _FALL = 0.3, 2.0  # a score is expected to start here, and to fall by this much
 _TRUST, _DOUBT = 1.0, 0.2  # the weight of what earlier searches predict: its prior mean, and its variance
 _NO_TRIAL = -1
@@ -49,9 +50,18 @@ class CurveModel:
         self._progress, self.scores = np.array([point for curve in curves for point in curve.scores]).T
         self._features = self._features_at(self.places)
         by_settings = self._by_settings(self.places, self._features)[self._rows]
-        covariance = self._with_observed(by_settings, self._progress, self.trials[self._rows])
-        self._factor = cho_factor(covariance + _NOISE * np.eye(len(covariance)), lower=True)
-        self._weights = cho_solve(self._factor, self.scores - self._prior(self._features[self._rows], self._progress))
+        residuals = self.scores - self._prior(self._features[self._rows], self._progress)
+        fits = [self._solve(luck, by_settings, residuals) for luck in _LUCKS]
+        _, self._luck, self._factor, self._weights = min(fits, key=lambda found: found[0])
+
+    def _solve(
+        self, luck: float, by_settings: np.ndarray, residuals: np.ndarray
+    ) -> tuple[float, float, np.ndarray, np.ndarray]:
+        """First, the negative log-likelihood of the scores under this much luck."""
+        covariance = self._with_observed(by_settings, self._progress, self.trials[self._rows], luck)
+        factor = cholesky(covariance + _NOISE * np.eye(len(covariance)), lower=True)
+        weights = cho_solve((factor, True), residuals)
+        return residuals @ weights / 2 + np.log(factor.diagonal()).sum(), luck, factor, weights
 
     def _features_at(self, places: np.ndarray) -> np.ndarray:
         """How far from the centre a place lies, and then what each earlier search predicts there."""
@@ -70,14 +80,16 @@ class CurveModel:
         return np.asarray(_JOINT * matern(gaps) + _ADDITIVE * additive + features @ self._features.T)
 
     @staticmethod
-    def _covariance(by_settings: np.ndarray, same: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    def _covariance(by_settings: np.ndarray, luck: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         shared_curve = 1 + first * second + 0.3 * np.minimum(first, second)
-        luck = _LUCK * same * _over_time(first, second, drift=1.5, slope=1.5)
-        return np.asarray(by_settings * _over_time(first, second, drift=0.8, slope=0.2) + luck + shared_curve)
+        own_curve = luck * _over_time(first, second, drift=1.5, slope=1.5)
+        return np.asarray(by_settings * _over_time(first, second, drift=0.8, slope=0.2) + own_curve + shared_curve)
 
-    def _with_observed(self, by_settings: np.ndarray, progress: np.ndarray, trials: np.ndarray) -> np.ndarray:
+    def _with_observed(
+        self, by_settings: np.ndarray, progress: np.ndarray, trials: np.ndarray, luck: float
+    ) -> np.ndarray:
         same = trials[:, None] == self.trials[self._rows]
-        return self._covariance(by_settings[:, self._rows], same, progress[:, None], self._progress)
+        return self._covariance(by_settings[:, self._rows], luck * same, progress[:, None], self._progress)
 
     def predict(
         self, places: np.ndarray, progress: float | Sequence[float], trials: np.ndarray | None = None
@@ -86,9 +98,9 @@ class CurveModel:
         at = np.broadcast_to(progress, len(places))
         trials = np.full(len(places), _NO_TRIAL) if trials is None else trials
         features = self._features_at(places)
-        covariance = self._with_observed(self._by_settings(places, features), at, trials)
-        own = self._covariance(_JOINT + _ADDITIVE + (features**2).sum(1), trials != _NO_TRIAL, at, at)
-        explained = (solve_triangular(self._factor[0], covariance.T, lower=True) ** 2).sum(0)
+        covariance = self._with_observed(self._by_settings(places, features), at, trials, self._luck)
+        own = self._covariance(_JOINT + _ADDITIVE + (features**2).sum(1), self._luck * (trials != _NO_TRIAL), at, at)
+        explained = (solve_triangular(self._factor, covariance.T, lower=True) ** 2).sum(0)
         return self._prior(features, at) + covariance @ self._weights, np.sqrt(np.maximum(own - explained, 1e-6))
 
     def contrast(self, places: np.ndarray) -> np.ndarray:

@@ -63,7 +63,8 @@ class CurveSampler(BaseSampler):
 
     def _offers(self, model: CurveModel, leaders: np.ndarray, baseline: np.ndarray) -> np.ndarray:
         offers = [
-            self._around(leaders, _AROUND_LEADERS, 64),
+            self._around(leaders, _AROUND_LEADERS, 56),
+            self._around(leaders, _AROUND_LEADERS / 4, 16),
             self._around(baseline, _AROUND_BASELINE, 24),
             self._rng.random((40, self._cube.axes)),
         ]

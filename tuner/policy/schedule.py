@@ -45,14 +45,17 @@ def _ending(snapshot: Snapshot, trial: Trial) -> End | None:
 
 
 def _closing_mark(snapshot: Snapshot) -> str:
-    """It changes when the search is extended, or when a trial is added or trained on in some other way."""
+    """It changes when the search is extended, or when a trial is added, tried again or trained on."""
     steps = sum(max(trial.step, trial.reached) for trial in snapshot.trials[1:])
-    return identity([snapshot.spec.model_dump(mode="json", include=_LIMITS), len(snapshot.trials), steps])
+    failed = sum(trial.state == "failed" for trial in snapshot.trials)
+    return identity([snapshot.spec.model_dump(mode="json", include=_LIMITS), len(snapshot.trials), failed, steps])
 
 
 def _decisions(plan: Plan, snapshot: Snapshot, state: EngineState, budget: Budget) -> Iterator[Decision]:
     """Most urgent first."""
-    for trial in snapshot.trials:
+    # A budget counts on the baseline's runs once they have been created, so they must not wait for a slot.
+    begun = confirmation.runs_of(snapshot, snapshot.baseline).values() if snapshot.spec.confirm else ()
+    for trial in [*snapshot.trials, *(run for run in begun if run and run.role == "confirmation")]:
         yield from _advance(plan, snapshot, state, budget, trial)
     if len(failures.failing_start(snapshot, state)) < failures.GIVE_UP_AFTER:
         yield from _search(plan, snapshot, state, budget)
@@ -61,7 +64,7 @@ def _decisions(plan: Plan, snapshot: Snapshot, state: EngineState, budget: Budge
         return
     for trial in snapshot.trials:
         if not trial.ending and failures.waits_for_check(snapshot, state, trial.key):  # and nothing can provide one
-            yield failures.try_or_fail(snapshot, state, Run(trial, until=asha.next_stop(snapshot.spec, trial.step)))
+            yield failures.try_or_fail(snapshot, state, Run(trial, until=_goal(snapshot, state, budget, trial)))
     if won := winner(snapshot):
         yield from _score(snapshot, state, won.run, won.test_key)
 
@@ -109,7 +112,7 @@ def _search(plan: Plan, snapshot: Snapshot, state: EngineState, budget: Budget) 
     allocation = Allocation(plan, snapshot, state, budget, paused)
     if decision := allocation.surplus() or allocation.next():
         yield decision
-    if not any(trial.key in state.running for trial in snapshot.trials):
+    if all(trial.ending or _is_idle(snapshot, state, trial) for trial in snapshot.trials):
         yield Close(mark)
 
 

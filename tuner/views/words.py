@@ -94,7 +94,8 @@ def limits(snapshot: Snapshot, possible_trials: int | None) -> list[str]:
         if any(not trial.ending for trial in snapshot.everything):
             lines.append("The budget ran out before the end. Raise it, and the same command finishes the search.")
         elif possible_trials != count:
-            lines.append("Raise the budget, and the same command searches on.")
+            beyond = ", by more than a new finalist's confirmation takes" if spec.confirm else ""
+            lines.append(f"To search on, raise the budget{beyond}, and run the same command.")
     return lines
 
 

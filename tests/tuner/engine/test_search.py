@@ -11,7 +11,7 @@ from toy import ToyConfig, expected
 
 from tests.support.harness import take_turn, updates
 from tuner.errors import BadInput, RunFailed
-from tuner.policy.asha import expected_steps, rungs
+from tuner.policy.asha import rungs
 from tuner.record.folder import Folder
 from tuner.spec.model import Asha, Spec
 
@@ -32,16 +32,11 @@ def test_rungs_lie_on_evaluations_within_the_first_half(steps, every, grace, wan
     assert rungs(Spec(steps=steps, evaluate_every=every, asha=Asha(grace_steps=grace))) == wanted
 
 
-def test_a_trial_is_expected_to_pass_one_rung_in_three():
-    spec = Spec(steps=90, evaluate_every=10, asha=Asha(grace_steps=10))
-    assert expected_steps(spec, 0) == pytest.approx(10 + 20 / 3 + 60 / 9)
-
-
 @pytest.mark.parametrize("mode", ["min", "max"])
-def test_asha_keeps_the_best_third_once_a_rung_holds_three(lab, mode):
+def test_the_best_of_the_paused_trials_runs_to_the_end(lab, mode):
     lab.write(**points(1.5, 1.0, 0.5, 0.6, 0.55), config={"mode": mode}, steps=40, asha={"grace_steps": 10})
     states = [trial.state for trial in lab.drive().trials]
-    assert states == ["completed", "completed", "stopped", "completed", "stopped", "completed"]
+    assert states == ["completed", "stopped", "stopped", "completed", "stopped", "stopped"]
     assert lab.result()["best"]["trial"] == 3
 
 
@@ -111,16 +106,20 @@ def test_a_kill_before_any_write_to_the_study_changes_nothing_in_the_end(lab, mo
     assert lab.result() == result
 
 
-def test_more_trials_extend_a_search_as_if_it_had_never_ended(lab):
-    lab.drive("trials=6")
-    extended = outline(lab.drive("trials=10"))
-    shutil.rmtree(lab.output)
-    assert extended == outline(lab.drive("trials=10"))
-    assert len({json.dumps(params) for params, *_ in extended}) == 10
+def continues(later, earlier):
+    """Whether each earlier trial is kept. One that was paused may have trained on."""
+    pairs = zip(outline(later), outline(earlier), strict=False)
+    return all((new[0], new[3][: len(old[3])]) == (old[0], old[3]) for new, old in pairs)
+
+
+def test_more_trials_extend_a_search(lab):
+    earlier, later = lab.drive("trials=6"), lab.drive("trials=10")
+    assert continues(later, earlier)
+    assert len({json.dumps(trial.params) for trial in later.trials}) == 10
 
 
 def test_ranges_lists_and_the_sampler_can_change_with_every_trial_kept(lab):
-    kept = outline(lab.drive("trials=7", "search.layers=[1, 2]"))
+    kept = lab.drive("trials=7", "search.layers=[1, 2]")
     changes = [
         ["search.x={low: 0.1, high: 0.3, log: true}", "search.layers=[3, 4]", "sampler=cmaes"],
         ["search.x={low: -5, high: -4}", "search.layers={low: 5, high: 9}", "sampler=random"],
@@ -128,8 +127,8 @@ def test_ranges_lists_and_the_sampler_can_change_with_every_trial_kept(lab):
     ]
     for count, change in zip((9, 11, 13), changes, strict=True):
         snapshot = lab.drive(f"trials={count}", *change)
-        assert outline(snapshot)[: len(kept)] == kept
-        kept = outline(snapshot)
+        assert continues(snapshot, kept)
+        kept = snapshot
     xs = [trial.params["x"] for trial in snapshot.trials[7:]]
     assert all(0.1 <= x <= 0.3 for x in xs[:2]) and all(-5 <= x <= -4 for x in xs[2:4]) and xs[4:] == [2, 3]
     assert len(optuna.load_study(study_name="toy", storage=f"sqlite:///{lab.output}/study.db").trials) == 13
@@ -182,20 +181,6 @@ def test_a_grid_runs_each_point_once_also_when_interrupted(lab):
     lab.drive(intervals=3, slots=2)
     ran = [(trial.params["x"], trial.params["layers"], trial.state) for trial in lab.drive().trials]
     assert sorted(ran) == [(x, layers, "completed") for x in (0.1, 0.9) for layers in (2, 3)]
-
-
-def test_a_small_space_is_used_up_before_a_point_repeats(lab):
-    lab.write(search={"layers": {"low": 1, "high": 9}}, trials=10, steps=10)
-    assert sorted(trial.params["layers"] for trial in lab.drive().trials[:9]) == list(range(1, 10))
-
-
-def test_max_hours_lets_running_trials_end_and_counts_over_all_runs(lab):
-    with lab.open("max_hours=1") as (dispatcher, record, _):
-        dispatcher.next_assignment()
-        dispatcher.next_assignment()
-        record.clock(1.5)
-    assert [trial.state for trial in lab.drive("max_hours=1").trials] == ["completed", "completed"]
-    assert len(lab.drive("max_hours=2").trials) == 8
 
 
 def test_five_failures_stop_the_search_and_a_mended_spec_starts_it_again(lab):

@@ -54,7 +54,7 @@ def test_so_does_one_that_is_searched_nested_or_follows_another_setting(lab, rel
     before = lab.drive().trials
     release(Later)
     after = lab.drive("trials=8").trials
-    assert after[:3] == before
+    assert [trial.settings for trial in after[:3]] == [trial.settings for trial in before]
     assert all(trial.settings["follows"] == 10 * trial.settings["layers"] for trial in after)
     assert {trial.settings["optimiser.warmup"] for trial in after} == {7}
 
@@ -64,7 +64,7 @@ def test_a_line_that_the_user_removes_is_still_the_users_change(lab):
     lab.drive()
     lab.write(config={"layers": 5}, trials=2)
     spec = lab.drive().spec
-    assert (spec.sampler, spec.max_hours, lab.notes) == ("tpe", None, [])
+    assert (spec.sampler, spec.max_hours, lab.notes) == ("curves", None, [])
     lab.write(trials=2)
     with pytest.raises(BadInput, match=r"config\.layers: was 5 and is now 2"):
         lab.drive()
@@ -83,7 +83,7 @@ def test_changed_defaults_of_the_spec_stay_unless_the_user_sets_them(lab, releas
     release(Longer)
     monkeypatch.setattr("tuner.spec.load.Spec", Later)
     assert lab.drive().spec.to_data() == before.to_data()
-    assert "sampler stays 'tpe', as recorded. Its default is now 'random'." in lab.notes
+    assert "sampler stays 'curves', as recorded. Its default is now 'random'." in lab.notes
     assert lab.drive("sampler=gp").spec.sampler == "gp"
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from trainables import Objective, TrainerConfig
-from tuner.policy.decisions import Create, End, EngineState, Failure, GiveUp, GoBack, Reopen, Run
+from tuner.policy.decisions import Close, Create, End, EngineState, Failure, GiveUp, GoBack, Reopen, Run
 from tuner.policy.retention import expendable
 from tuner.policy.schedule import next_decision
 from tuner.record.model import Ending, Evaluation, Header, ScoreKey, Snapshot, Trial
@@ -57,14 +57,20 @@ def decide(snapshot, **state):
     return next_decision(Plan(Request(""), snapshot.spec, Config), snapshot, EngineState(**state))
 
 
+def closed(snapshot):
+    close = decide(snapshot)
+    assert isinstance(close, Close)
+    return snapshot.model_copy(update={"closed": close.mark})
+
+
 DONE = trial(0, 4, 3, 2, 1, state="completed")
 
 
 def test_the_baseline_comes_first_and_the_winners_test_last():
     assert decide(record(count=2)) == Create({"x": 0.5}, {"steps": 4, "seed": 0, "x": 0.5})
-    assert decide(record(trial(0), count=2)) == Run(trial(0))
+    assert decide(record(trial(0), count=2)) == Run(trial(0), until=4)
     assert decide(record(trial(0)), running={"trial-0"}) is None
-    assert decide(record(DONE)) == Run(DONE, ScoreKey("trial-0_step-4_a", "test"))
+    assert decide(closed(record(DONE))) == Run(DONE, ScoreKey("trial-0_step-4_a", "test"))
 
 
 def test_the_same_record_gives_the_same_decision():
@@ -74,9 +80,10 @@ def test_the_same_record_gives_the_same_decision():
 
 
 def test_a_weak_trial_stops_unless_it_had_passed_that_rung_before_going_back():
-    others = DONE, trial(1, 5, state="stopped")
-    assert decide(record(*others, trial(2, 6))) == End(trial(2, 6), "stopped", "ranked 3 of 3 at step 1")
-    assert isinstance(decide(record(*others, trial(2, 6, reached=3))), Run)
+    others = DONE, trial(1, 5, 4, 3, 2, state="completed")
+    weak, gone_back = trial(2, 6), trial(2, 6, reached=3)
+    assert decide(closed(record(*others, weak))) == End(weak, "stopped", "ranked 3 of 3 at step 1", was_paused=True)
+    assert decide(record(*others, gone_back)) == Run(gone_back, until=3)
 
 
 @pytest.mark.parametrize(("failure", "checks"), [(ERROR, [False, True]), (CRASH, [False, True, True])])
@@ -86,7 +93,7 @@ def test_a_trial_is_blamed_only_after_its_slot_has_been_checked(failure, checks)
         decide(record(DONE, failing), failures={"trial-1": (failure,) * count}, conditions="now")
         for count in range(1, len(checks) + 2)
     )
-    assert retries == [Run(failing, check_slot=check) for check in checks]
+    assert retries == [Run(failing, check_slot=check, until=4) for check in checks]
     assert (last.state, last.conditions) == ("failed", "now")
 
 
@@ -94,11 +101,11 @@ def test_while_nothing_has_worked_a_failing_trial_waits_for_the_others():
     snapshot, twice = record(trial(0), trial(1)), {"trial-1": (ERROR, ERROR)}
     assert decide(snapshot, running={"trial-0"}, failures=twice) is None
     checked = decide(record(trial(0, 4), trial(1)), running={"trial-0"}, failures=twice)
-    assert checked == Run(trial(1), check_slot=True)
+    assert checked == Run(trial(1), check_slot=True, until=1)
 
 
 def test_without_any_check_a_trial_fails_in_the_end_but_is_not_blamed():
-    assert decide(record(trial(0)), failures={"trial-0": (ERROR,) * 2}) == Run(trial(0))
+    assert decide(record(trial(0)), failures={"trial-0": (ERROR,) * 2}) == Run(trial(0), until=4)
     assert decide(record(trial(0)), failures={"trial-0": (ERROR,) * 3}, conditions="now").conditions is None
 
 

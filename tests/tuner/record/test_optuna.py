@@ -74,6 +74,6 @@ def test_trials_of_another_program_do_no_harm(lab):
     study(lab, "toy-confirmation").enqueue_trial({"x": 0.2})
     lab.python("-m", "tuner.report", lab.output)
     snapshot = lab.drive(*keys, "trials=4")
-    assert snapshot.trials[:3] == before.trials
+    assert [trial.evaluations for trial in snapshot.trials[:3]] == [trial.evaluations for trial in before.trials]
     assert [trial.has_result for trial in snapshot.trials[3:]] == [False, False, True]
     assert lab.result()["best"]["confirmed"]

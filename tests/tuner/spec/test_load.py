@@ -36,7 +36,7 @@ def read(tmp_path):
         CLEAN.replace("0.0001", "1e-4").replace("0.002", "2E-3"),
         CLEAN.replace("0.0001", '"1e-4"').replace("0.002", ".002"),
         CLEAN.replace("true", "yes").replace("200", "2e2"),
-        CLEAN.replace("gan\n", "GAN\n").replace("digits", "Digits").replace("dcgan", "DCGAN") + "sampler: TPE\n",
+        CLEAN.replace("gan\n", "GAN\n").replace("digits", "Digits").replace("dcgan", "DCGAN") + "sampler: CURVES\n",
         ("# λd\n" + CLEAN).replace("\n", "\r\n").encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
         "---\n" + CLEAN + "confirm:\nresources:\n---\n",
@@ -66,6 +66,21 @@ def test_a_spec_as_people_save_it_reads_like_a_clean_one(read, typed):
         ("search: {lr: {low:1, high: 2}}", "a space after the colon"),
         ("search: {lr: {low: 1, high: .inf}}", "search.lr.high"),
         ("search: {lr: 0.1}", "search.lr: must be a range"),
+        ("search: {lr: {low: 1, high: 9, step: 2, log: true}}", "search.lr: a log range cannot have a step"),
+        ("search: {lr: {low: 1, high: 2, step: 3}}", "search.lr: step (3) must be above 0, and at most high - low"),
+        ("search: {lr: {low: 1, high: 2, step: 0}}", "search.lr: step (0) must be above 0"),
+        ("search: {batch_size: {low: 8, high: 64, step: 2.5}}", "search.batch_size.step: must be a whole number"),
+        ("search: {lr: {choices: [1, 2]}}", "search.lr.choices: no such key. Did you mean values?"),
+        ("search: {lr: {values: [1], low: 1}}", "search.lr.low: no such key"),
+        ("search: {lr: {values: []}}", "search.lr.values: must not be empty"),
+        ("search: {lr: {values: [1], when: ms}}", "search.lr.when: must hold `key: value` pairs"),
+        ("search: {lr: {values: [1], when: {tsak: ms}}}", "search.lr.when.tsak: the gan trainer has no such setting"),
+        ("search: {lr: {values: [1], when: {task: mss}}}", "search.lr.when.task: must be"),
+        ("search: {task: [ms], lr: {values: [1], when: {task: none}}}", "when.task: is never 'none' in this search"),
+        ("search: {ema: {low: 0, high: 1}, lr: {values: [1], when: {ema: 0}}}", "when.ema: is a continuous range"),
+        ("search: {ema: {values: [0], when: {lr: 1}}, lr: {values: [1], when: {ema: 0}}}", "depends on itself"),
+        ("search: {lr: [1]}\nsampler: grid\nlearn_from: a", "learn_from: has no effect on a grid"),
+        ("search: {lr: [1]}\nmax_hours: 8h", "max_hours: must be a number"),
         ("search: {lr: []}", "search.lr: must not be empty"),
         ("search: {lr: [true]}", "search.lr: must be a number"),
         ("search: {lambda_d: [0,5, 0,9]}", "lists 0.0 twice"),
@@ -96,6 +111,32 @@ def test_a_wrong_spec_is_refused_with_its_file_key_and_cause(read, tail, message
         read(HEAD + tail)
     assert message in str(refusal.value)
     assert all("a.yaml: " in problem for problem in refusal.value.problems)
+
+
+def test_steps_conditions_and_values_are_read_as_typed_and_survive_a_round_trip(read):
+    plan = read(
+        HEAD.replace("trials: 4", "total_steps: 3e6")
+        + "search:\n  task: [none, ms]\n  batch_size: {low: 32, high: 250, step: 32}\n  beta2: {values: [0.9]}\n"
+        + "  lambda_d: {low: 0, high: 0.7, step: 0.1, when: {task: MS}}\n  lambda_g: [1, 2]\n",
+        "search.lambda_g.when.task=[ms]",
+        "search.batch_size.step=64",
+    )
+    assert (plan.spec.trials, plan.spec.total_steps) == (None, 3_000_000)
+    assert plan.spec.to_data()["search"] == {
+        "task": ["none", "ms"],
+        "batch_size": {"low": 32, "high": 224, "log": False, "step": 64},
+        "beta2": [0.9],
+        "lambda_d": {"low": 0, "high": 0.7, "log": False, "step": 0.1, "when": {"task": ["ms"]}},
+        "lambda_g": {"values": [1, 2], "when": {"task": ["ms"]}},
+    }
+    assert read(json.dumps(plan.resolved().to_data())).resolved() == plan.resolved()
+
+
+def test_a_setting_is_inactive_when_the_one_that_it_depends_on_is(read):
+    chain = "{task: [ss, ms], beta2: {values: [0.9, 0.5], when: {task: ms}}, lr: {values: [1], when: {beta2: 0.5}}}"
+    plan, point = read(f"{HEAD}search: {chain}"), {"beta2": 0.5, "lr": 1}
+    assert plan.applicable(point | {"task": "ms"}) == point | {"task": "ms"}
+    assert plan.applicable(point | {"task": "ss"}) == {"task": "ss"}
 
 
 def test_all_errors_come_at_once(read):
