@@ -86,8 +86,9 @@ def slots(scratch: Path, interval: float) -> None:
     start, end = max(trial.evaluations[0].time for trial in record[:_SLOTS]), record[-1].time
     items = [item for trial in record for item in trial.evaluations]
     rate = sum(start <= item.time <= end for item in items) / (end - start)
+    busy = _busy(record, start, end) / _SLOTS
     print(
-        f"{_SLOTS} slots, {interval:g} s intervals: {_busy(record, start, end) / _SLOTS:.1%} busy over {end - start:.0f} s, "
+        f"{_SLOTS} slots, {interval:g} s intervals: {busy:.1%} busy over {end - start:.0f} s, "
         f"{rate:.1f} evaluations a second"
     )
 

@@ -32,6 +32,8 @@ class Allocation:
         if not ladder.rungs:
             return self._new_trial() if budget.reach(None) >= steps else None
         if self._is_time_to_finish():
+            if not self._spec.max_hours and not self._is_settled():  # waiting costs no steps
+                return None
             return self._finish() or (self._new_trial() if budget.reach(None) >= steps else None)
         if ladder.finishing_due() >= _HELD_BACK * ladder.last_part and (run := self._finish()):
             return run
@@ -53,12 +55,15 @@ class Allocation:
             needed, ladder.last_part
         )
 
+    def _is_settled(self) -> bool:
+        """Whether no trial is on its way to a rung, where it might turn out to lead."""
+        return all(goal > self._ladder.rungs[-1] for goal in self._state.goals.values())
+
     def _finish_without_more_trials(self) -> Run | None:
-        """A trial that is still on its way to a rung may turn out to lead, so the last place waits for it."""
+        """The last place is given only when all trials have reported."""
         ladder = self._ladder
         places = int(ladder.finishing_due() / ladder.last_part)
-        is_settled = all(goal > ladder.rungs[-1] for goal in self._state.goals.values())
-        if places > 1 or (is_settled and (places > 0 or leader(self._snapshot) in self._paused)):
+        if places > 1 or (self._is_settled() and (places > 0 or leader(self._snapshot) in self._paused)):
             return self._finish()
         return None
 

@@ -55,7 +55,7 @@ def _decisions(plan: Plan, snapshot: Snapshot, state: EngineState, budget: Budge
     """Most urgent first."""
     # A budget counts on the baseline's runs once they have been created, so they must not wait for a slot.
     begun = confirmation.runs_of(snapshot, snapshot.baseline).values() if snapshot.spec.confirm else ()
-    for trial in [*snapshot.trials, *(run for run in begun if run and run.role == "confirmation")]:
+    for trial in [*(run for run in begun if run and run.role == "confirmation"), *snapshot.trials]:
         yield from _advance(plan, snapshot, state, budget, trial)
     if len(failures.failing_start(snapshot, state)) < failures.GIVE_UP_AFTER:
         yield from _search(plan, snapshot, state, budget)
@@ -100,6 +100,14 @@ def _goal(snapshot: Snapshot, state: EngineState, budget: Budget, trial: Trial) 
     return min(asha.next_stop(spec, trial.step), budget.last_step(trial))
 
 
+def _owes_a_verdict(snapshot: Snapshot) -> bool:
+    """Whether a budget ended in mid-confirmation. A larger one goes to that first, and to more trials only then."""
+    has_ended = bool(snapshot.closed) and all(trial.ending for trial in snapshot.trials)
+    if not snapshot.spec.has_budget or not has_ended:
+        return False
+    return bool(confirmation.finalists(snapshot)) and confirmation.assess(snapshot) is None
+
+
 def _search(plan: Plan, snapshot: Snapshot, state: EngineState, budget: Budget) -> Iterator[Decision]:
     paused = [trial for trial in snapshot.trials[1:] if _is_idle(snapshot, state, trial)]
     mark = _closing_mark(snapshot)
@@ -107,6 +115,8 @@ def _search(plan: Plan, snapshot: Snapshot, state: EngineState, budget: Budget) 
         for trial in paused:
             reason = asha.Ladder(snapshot, state.goals).standing(trial) if trial.step else "the budget was spent"
             yield End(trial, "stopped", reason, was_paused=True)
+        return
+    if _owes_a_verdict(snapshot):
         return
     yield from (Reopen(trial) for trial in snapshot.trials if trial.can_resume)
     allocation = Allocation(plan, snapshot, state, budget, paused)
