@@ -16,7 +16,7 @@ from benchmarks.launch import await_success, launch, write_spec
 from benchmarks.tables import Table
 from tuner.record.folder import Folder
 from tuner.record.model import Trial
-from tuner.spec.space import Range
+from tuner.spec.space import Range, Space
 
 _SLOTS = 32
 
@@ -46,7 +46,7 @@ def overhead(folder: Folder) -> None:
 
 def decision() -> None:
     """How long a free slot waits for the policy, once a search has 2,000 trials in eight settings."""
-    space = {f"x{index}": Range(low=0.0, high=1.0) for index in range(8)}
+    space: Space = {f"x{index}": Range(low=0.0, high=1.0) for index in range(8)}
     rng = np.random.default_rng(0)
     settings = [dict(zip(space, row.tolist(), strict=True)) for row in rng.random((3000, 8))]
     table = Table("random", space, settings, rng.random((3000, 1)) + 1 / np.arange(1, 25))

@@ -95,11 +95,13 @@ def _siblings(table: Table, tables: list[Table]) -> list[Table]:
     return [other for other in tables if other.family == table.family and other is not table]
 
 
-def replay(tables: list[Table], seeds: int, by_clock: bool = False) -> dict[tuple[str, int], Regrets]:
-    """By method and number of workers. Each seed learns from another sibling, in turn."""
+def replay(
+    tables: list[Table], folder: list[Table], seeds: int, by_clock: bool = False
+) -> dict[tuple[str, int], Regrets]:
+    """By method and number of workers. Each seed learns from another sibling in the folder, in turn."""
     jobs = []
     for table in tables:
-        siblings = _siblings(table, tables)
+        siblings = _siblings(table, folder)
         jobs += [(table, siblings[seed % len(siblings)] if siblings else None, seed) for seed in range(seeds)]
     rows: dict[tuple[str, int], dict[str, list[list[float]]]] = defaultdict(lambda: defaultdict(list))
     with threadpool_limits(1), ProcessPoolExecutor() as pool:
@@ -157,11 +159,14 @@ def main(argv: list[str] | None = None) -> None:
     keep_local()
     only = arguments.only or (None if arguments.tables else ["digits_curves"])
     try:
-        tables = read_tables(arguments.tables or KEPT, only)
+        folder = read_tables(arguments.tables or KEPT)
     except (OSError, KeyError, ValueError) as error:
         parser.error(f"--tables: cannot read the folder: {error!r}")
+    tables = [table for table in folder if not only or table.name in only]
+    if len(tables) < len(only or [None]):
+        parser.error(f"the folder has these tables: {', '.join(table.name for table in folder) or 'none'}")
     seeds = arguments.seeds or max(8, 48 // len(tables))
-    summary = summarise(replay(tables, seeds, arguments.by_clock), tables) | {"seeds": seeds}
+    summary = summarise(replay(tables, folder, seeds, arguments.by_clock), tables) | {"seeds": seeds}
     if arguments.json:
         print(json.dumps(summary, indent=2))
     else:

@@ -90,10 +90,9 @@ def _dimension(item: list[float] | dict[str, float]) -> Dimension:
     return Range(low=float(item["low"]), high=float(item["high"]), log=bool(item.get("log")))
 
 
-def read_tables(folder: Path, only: list[str] | None = None) -> list[Table]:
-    tables, spaces = [], json.loads((folder / "spaces.json").read_bytes())
-    for name in only or spaces:
-        space = spaces[name]
+def read_tables(folder: Path) -> list[Table]:
+    tables = []
+    for name, space in json.loads((folder / "spaces.json").read_bytes()).items():
         with (folder / f"{name}.csv").open(encoding="utf-8-sig", newline="") as file:
             rows = list(csv.DictReader(file))
         settings = [{key: float(row[key]) for key in space} for row in rows]

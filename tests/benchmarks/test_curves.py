@@ -23,7 +23,8 @@ def test_a_continued_table_equals_one_recorded_at_once(tmp_path):
 
 @pytest.mark.parametrize(("name", "settings"), [("digits", 100), ("photos", 40)])
 def test_a_kept_table_is_of_its_space(name, settings):
-    space, (table,) = curves.read_space(name), read_tables(curves.DATA, [f"{name}_curves"])
+    space = curves.read_space(name)
+    table = next(table for table in read_tables(curves.DATA) if table.name == f"{name}_curves")
     assert table.settings[1:] == [curves.draw(space["search"], row) for row in range(1, settings + 1)]
     assert table.evaluations == space["steps"] // space["evaluate_every"]
     assert json.loads((curves.DATA / "spaces.json").read_text())[table.name] == space["search"]

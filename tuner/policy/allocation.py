@@ -1,5 +1,7 @@
 """Who gets a free slot while the search is open: a new trial, or a paused one, and for how many steps."""
 
+import math
+
 from tuner.analysis.curves import progress
 from tuner.analysis.ranking import leader
 from tuner.policy import points
@@ -10,8 +12,9 @@ from tuner.policy.retention import KEPT_PAUSED
 from tuner.record.model import Snapshot, Trial
 from tuner.spec.plan import Plan
 
-# Trials run to the end as late as may be, when most is known. In a long search, only this many are held back.
-_HELD_BACK = 4
+# A place that is given early goes to a trial that later ones beat. So each rung holds this many places back, until this
+# share of the search has passed. The last rung holds them to the end.
+_HELD_BACK, _HELD_UNTIL = 3, 0.7
 
 
 class Allocation:
@@ -35,11 +38,21 @@ class Allocation:
             if not self._spec.max_hours and not self._is_settled():  # waiting costs no steps
                 return None
             return self._finish() or (self._new_trial() if budget.reach(None) >= steps else None)
-        if ladder.finishing_due() >= _HELD_BACK * ladder.last_part and (run := self._finish()):
+        if ladder.finishing_due() >= (_HELD_BACK + 1) * ladder.last_part and (run := self._finish()):
             return run
-        if (promoted := ladder.promotion(self._paused)) and (run := self._run(promoted)):
-            return run
-        return self._new_trial() or self._finish_without_more_trials()
+        held_back = _HELD_BACK if self._is_early() else 0
+        return self._promote(held_back) or self._new_trial() or self._promote(0) or self._finish_without_more_trials()
+
+    def _promote(self, held_back: int) -> Run | None:
+        trial = self._ladder.promotion(self._paused, held_back)
+        return self._run(trial) if trial else None
+
+    def _is_early(self) -> bool:
+        trials, spare = self._snapshot.trials, self._budget.spare()
+        if len(trials) >= _HELD_UNTIL * (self._spec.trials or math.inf):
+            return False
+        whole = spare + sum(trial.step for trial in trials[1:]) - self._ladder.last_part
+        return spare == math.inf or spare - self._ladder.finishing_due() > (1 - _HELD_UNTIL) * whole
 
     def _new_trial(self) -> Create | None:
         return points.new_trial(self._plan, self._snapshot, self._state)

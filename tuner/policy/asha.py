@@ -10,7 +10,7 @@ from tuner.record.model import Snapshot, Trial
 from tuner.spec.model import Spec
 
 # The steps past the last rung, for each step up to it: where early values say little, and where they say much.
-_FINISHING = 0.8, 0.1
+_FINISHING = 0.8, 0.05
 _STRICTEST = 2.5  # times `reduction_factor`, where early values say much
 _FULL_OVERLAP = 0.3
 
@@ -86,14 +86,15 @@ class Ladder:
         pairs = len(early) * (len(early) - 1)
         return min(1.0, float((stays_ahead + 2 * _FULL_OVERLAP) / (pairs + 4) / _FULL_OVERLAP))  # a half, at first
 
-    def promotion(self, paused: list[Trial]) -> Trial | None:
-        """From the highest rung down, the best paused trial that has earned the next rung."""
+    def promotion(self, paused: list[Trial], held_back: int = 0) -> Trial | None:
+        """From the highest rung down, the best paused trial that has earned the next. `held_back` places stay free."""
         for rung in reversed(self.rungs[:-1]):
             assert self._spec.asha
             one_in = self._spec.asha.reduction_factor * (1 + (_STRICTEST - 1) * self.trust)
             places = int(len(self._costs_at(rung)) / one_in)
             best = min((trial for trial in paused if trial.step == rung), key=self.rank, default=None)
-            if best and self.rank(best) <= places and sum(step > rung for step in self._given) < places:
+            taken = sum(step > rung for step in self._given)
+            if best and self.rank(best) <= places and taken + held_back < places:
                 return best
         return None
 
