@@ -63,10 +63,8 @@ class Allocation:
         if not self._spec.has_budget or len(self._snapshot.trials) == 1:
             return False
         first = ladder.rungs[0]
-        needed = self._spec.steps - (best.step if best else first)
-        return budget.spare() - first < ladder.finishing_due() or budget.reach(best) - first < max(
-            needed, ladder.last_part
-        )
+        way_to_go = max(ladder.last_part, self._spec.steps - (best.step if best else first))
+        return budget.spare() - first < ladder.finishing_due() or budget.reach(best) - first < way_to_go
 
     def _is_settled(self) -> bool:
         """Whether no trial is on its way to a rung, where it might turn out to lead."""

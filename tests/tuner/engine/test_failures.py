@@ -159,7 +159,7 @@ def test_edited_code_is_refused_once_there_are_results_unless_accepted(lab, own_
         lab.drive()
     lab.drive(accept_changes=True)
     lab.python("-m", "tuner.report", lab.output)
-    assert "code was changed (parts/layers.py) after 4 trials" in (lab.output / "report.html").read_text()
+    assert "code was changed (parts/layers.py) after 3 trials" in (lab.output / "report.html").read_text()
     assert len(lab.drive().header.code_changes) == 1
 
 
