@@ -7,12 +7,20 @@ from tuner.engine.ray import cluster
 from tuner.engine.search import Search
 from tuner.engine.session import Options, Session
 from tuner.errors import BadInput, Stopped
+from tuner.policy.durations import CLOSING_SECONDS, STARTING_SECONDS
 from tuner.record.folder import Folder
 from tuner.spec.plan import Plan
 from tuner.support import logs, privacy
 from tuner.support.signals import Signals
 from tuner.views.mlflow.mirror import Mirror
 from tuner.views.terminal import Terminal
+
+
+def _refuse_hopeless_budget(session: Session) -> None:
+    hours, least = session.plan.spec.max_hours, STARTING_SECONDS + CLOSING_SECONDS
+    if hours and hours * 3600 < least and not session.folder.owner():
+        cause = f"{hours:g} is too small: starting and ending take about {least} s. --estimate shows what is needed."
+        raise BadInput(f"max_hours: {cause}").within(session.plan.source)
 
 
 def run_on_ray(plan: Plan, folder: Folder, options: Options, address: str | None, dashboard: bool) -> None:
@@ -22,6 +30,7 @@ def run_on_ray(plan: Plan, folder: Folder, options: Options, address: str | None
     with ExitStack() as stack:
         session = Session(plan, "run", folder, stack, options)
         spec = session.plan.spec
+        _refuse_hopeless_budget(session)
         for note in session.notes:
             terminal.say(note)
         terminal.say(f"{spec.name}: {f'joining Ray at {address}' if address else 'starting Ray'}")

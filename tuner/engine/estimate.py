@@ -11,7 +11,7 @@ from tuner.engine.session import read_and_trust
 from tuner.errors import BadInput, RunFailed
 from tuner.policy.cost import Cost, cost
 from tuner.policy.decisions import Failure
-from tuner.policy.durations import Durations
+from tuner.policy.durations import STARTING_SECONDS, Durations
 from tuner.spec.plan import Plan
 from tuner.support import privacy
 from tuner.support.redact import redact
@@ -20,7 +20,7 @@ from tuner.views.terminal import Terminal
 
 _MOST_WORKERS = 4
 # Measured with the quickstart, on two cores.
-_RAY_SECONDS, _HANDOVER_SECONDS = 12, 0.15  # for starting, and for each change of trial
+_HANDOVER_SECONDS = 0.15  # for each change of trial
 _SERVICES_MEMORY, _SLOT_MEMORY = 1.1e9, 0.1e9  # Ray with its dashboard, the driver and MLflow; a slot beside its worker
 _FIXED_DISK, _EVALUATION_DISK = 7e6, 1e4  # the report and the databases
 
@@ -44,7 +44,7 @@ def _ask(workers: list[WorkerProcess], method: str, *arguments: object) -> list[
 
 
 def _time(plan: Plan, count: int) -> tuple[Timing, float]:
-    """Also returns the seconds in which a worker starts and prepares."""
+    """The slowest worker's timing, and the seconds in which they warmed up."""
     sources, resources = read_and_trust(plan).sources, plan.spec.resources
     with ExitStack() as stack:
         workers = [WorkerProcess(sources, resources.thread_variables) for _ in range(count)]
@@ -92,7 +92,7 @@ def estimate(plan: Plan) -> None:
         start=timing.build + _HANDOVER_SECONDS,
         evaluation=timing.evaluation,
     )
-    expected = cost(plan, durations, slots, _RAY_SECONDS + warming_up)
+    expected = cost(plan, durations, slots, STARTING_SECONDS + warming_up)
     for line in _lines(plan, timing, expected, slots):
         terminal.say(line)
     if expected.hours_needed:

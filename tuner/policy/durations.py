@@ -10,6 +10,7 @@ from statistics import fmean, median
 from tuner.record.model import Snapshot, Trial
 from tuner.spec.model import Spec
 
+STARTING_SECONDS = 12  # for Ray, and a first worker
 CLOSING_SECONDS = 8  # for the report, MLflow and Ray, after the last score
 _RECENT = 50  # trials
 

@@ -38,7 +38,8 @@ def _has_result(snapshot: Snapshot) -> bool:
 
 
 def _status(snapshot: Snapshot, forecast: Forecast) -> str:
-    parts = [f"{len(snapshot.trials)}{f'/{forecast.trials}' if forecast.trials else ''} trials"]
+    count = len(snapshot.trials)
+    parts = [f"{count}/{forecast.trials} trials" if forecast.trials else words.counted(count, "trial")]
     if paused := sum(not trial.ending and trial.key not in forecast.running for trial in snapshot.trials if trial.step):
         parts[0] += f", {paused} paused"
     if snapshot.runs:

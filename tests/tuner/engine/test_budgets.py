@@ -71,6 +71,12 @@ def test_too_few_hours_are_refused_after_two_intervals_and_the_named_number_is_e
     assert lab.result()["confirmation"]["verdict"]
 
 
+def test_seconds_that_would_not_even_start_ray_are_refused_before_it(lab):
+    lab.write(max_hours=0.002)
+    assert "max_hours: 0.002 is too small" in lab.run(status=2)
+    assert not lab.output.exists()
+
+
 def test_a_machine_that_slows_down_does_not_break_the_budget(lab, hours_pass):
     lab.write(**CONFIRMED, max_hours=24)
     lab.drive(intervals=16)

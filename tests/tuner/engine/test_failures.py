@@ -154,12 +154,13 @@ def test_edited_code_is_refused_once_there_are_results_unless_accepted(lab, own_
     (lab.path / "plot.py").write_text("# no part of the trainer\n")
     own_module.write_bytes(b"\xef\xbb\xbf" + own_module.read_bytes().replace(b"\n", b"\r\n"))
     assert words.troubles(lab.drive(intervals=1)) == []
+    started = len(lab.result()["trials"])
     (lab.path / "parts/layers.py").write_text("WIDTH = 2\n")
     with pytest.raises(BadInput, match=r"trainer: parts/layers\.py changed .* --accept-changes"):
         lab.drive()
     lab.drive(accept_changes=True)
     lab.python("-m", "tuner.report", lab.output)
-    assert "code was changed (parts/layers.py) after 3 trials" in (lab.output / "report.html").read_text()
+    assert f"code was changed (parts/layers.py) after {started} trials" in (lab.output / "report.html").read_text()
     assert len(lab.drive().header.code_changes) == 1
 
 
