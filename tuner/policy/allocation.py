@@ -31,17 +31,18 @@ class Allocation:
         return End(last, "stopped", self._ladder.standing(last))
 
     def next(self) -> Create | Run | None:
-        budget, ladder, steps = self._budget, self._ladder, self._spec.steps
+        ladder, steps = self._ladder, self._spec.steps
         if not ladder.rungs:
-            return self._new_trial() if budget.reach(None) >= steps else None
+            return self._new_trial(steps)
         if self._is_time_to_finish():
             if not self._spec.max_hours and not self._is_settled():  # waiting costs no steps
                 return None
-            return self._finish() or (self._new_trial() if budget.reach(None) >= steps else None)
+            return self._finish() or self._new_trial(steps)
         if ladder.finishing_due() >= (_HELD_BACK + 1) * ladder.last_part and (run := self._finish()):
             return run
         held_back = _HELD_BACK if self._is_early() else 0
-        return self._promote(held_back) or self._new_trial() or self._promote(0) or self._finish_without_more_trials()
+        decision = self._promote(held_back) or self._new_trial(ladder.rungs[0])
+        return decision or self._promote(0) or self._finish_without_more_trials()
 
     def _promote(self, held_back: int) -> Run | None:
         trial = self._ladder.promotion(self._paused, held_back)
@@ -54,7 +55,10 @@ class Allocation:
         whole = spare + sum(trial.step for trial in trials[1:]) - self._ladder.last_part
         return spare == math.inf or spare - self._ladder.finishing_due() > (1 - _HELD_UNTIL) * whole
 
-    def _new_trial(self) -> Create | None:
+    def _new_trial(self, steps: int) -> Create | None:
+        """If the budget would let it train that far."""
+        if self._budget.reach(None) < steps:
+            return None
         return points.new_trial(self._plan, self._snapshot, self._state)
 
     def _is_time_to_finish(self) -> bool:

@@ -6,7 +6,14 @@ from functools import cached_property
 from tuner.analysis.confirmation import runs_of
 from tuner.analysis.ranking import leader
 from tuner.policy.decisions import EngineState
-from tuner.policy.durations import CLOSING_SECONDS, Measured, confirmation_seconds, in_hours, least_search_seconds
+from tuner.policy.durations import (
+    CLOSING_SECONDS,
+    STARTING_SECONDS,
+    Measured,
+    confirmation_seconds,
+    in_hours,
+    least_search_seconds,
+)
 from tuner.record.model import Snapshot, Trial
 
 # Shares of `max_hours` by which work may run late: before a search trial is paused, and before all training stops.
@@ -107,7 +114,7 @@ class Budget:
 
     @property
     def is_spent(self) -> bool:
-        return self.is_out_of_time or self._steps_left < self._spec.evaluate_every
+        return self.is_out_of_time or self._steps_left < min(self._spec.evaluate_every, self._spec.steps)
 
     def cuts_short(self, trial: Trial) -> bool:
         """Whether a running trial must pause before its goal, since the work has taken longer than planned."""
@@ -128,4 +135,4 @@ class Budget:
         needed += confirmation_seconds(spec, self._baseline_runs, own, own, slots)
         if needed <= self._seconds_left + _LATEST * self._limit:
             return None
-        return in_hours(self._limit - self._seconds_left + needed)
+        return in_hours(self._limit - self._seconds_left + STARTING_SECONDS + needed)  # it has to start again

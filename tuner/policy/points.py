@@ -60,7 +60,8 @@ def unstarted(plan: Plan, snapshot: Snapshot) -> int | None:
     """The most search trials that are still to be created. None: as many as the budget allows."""
     fixed, sampled = _fixed_left(plan, snapshot), _may_sample(plan, snapshot)
     if sampled == math.inf:
-        return None
+        is_used_up = _is_listable(plan) and next(_untried(plan, _tried(plan, snapshot)), None) is None
+        return len(fixed) if is_used_up else None
     if sampled > len(fixed) and _is_listable(plan):
         others = _untried(plan, {*_tried(plan, snapshot), *plan.fixed_points})
         return len(fixed) + len(list(islice(others, int(sampled) - len(fixed))))

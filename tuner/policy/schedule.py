@@ -76,7 +76,7 @@ def _is_idle(snapshot: Snapshot, state: EngineState, trial: Trial) -> bool:
 def _advance(plan: Plan, snapshot: Snapshot, state: EngineState, budget: Budget, trial: Trial) -> Iterator[Decision]:
     """What a trial is due without competing for it."""
     if trial.ending:
-        if failures.gets_another_try(trial, state) and not budget.is_spent:
+        if failures.gets_another_try(trial, state) and budget.last_step(trial) > trial.step:
             yield Reopen(trial)
     elif not _is_idle(snapshot, state, trial):
         return

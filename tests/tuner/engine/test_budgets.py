@@ -7,9 +7,10 @@ import optuna
 import pytest
 from toy import ToyConfig, expected
 
-from tests.support.harness import curves
+from tests.support.harness import curves, take_turn
 from tuner.errors import BadInput
 from tuner.record.folder import Folder
+from tuner.views import words
 
 CONFIRMED = {"trials": None, "steps": 30, "confirm": {"seeds": 2}, "config": {"noise": 0.001}}
 
@@ -45,6 +46,14 @@ def test_a_budget_in_steps_counts_over_all_runs_and_raising_it_goes_on(lab):
     assert 280 <= steps_of(later) <= 340
     assert len(later.trials) > len(first.trials)
     assert lab.result()["confirmation"]
+
+
+def test_a_space_that_is_used_up_within_the_budget_says_so(lab):
+    lab.write(trials=None, search={"layers": [1, 2]}, steps=10, total_steps=1000)
+    with lab.open() as (dispatcher, record, _):
+        while not dispatcher.forecast().trials:
+            take_turn(dispatcher)
+        assert words.limits(record.snapshot, dispatcher.forecast().trials)[0].startswith("The space is used up")
 
 
 def test_a_paused_trial_is_unfinished_then_stopped_and_resumes_in_an_extension(lab):

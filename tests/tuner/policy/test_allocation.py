@@ -107,6 +107,10 @@ def test_max_hours_is_met_with_a_verdict(simulate, workers, hours, curve):
     assert assess(snapshot)
 
 
+def test_one_evaluation_a_run_still_gets_its_verdict(simulate):
+    assert assess(simulate(trials=None, steps=5, total_steps=50, confirm=True).run())
+
+
 def test_trials_still_bounds_a_search_with_a_budget(simulate):
     snapshot = simulate(trials=5, total_steps=100_000).run()
     assert (len(snapshot.trials), leader(snapshot).state) == (5, "completed")

@@ -120,6 +120,8 @@ def render(snapshot: Snapshot, store: Store) -> str:
         section: [(title, json.loads(figure.to_json())) for title, figure in items]
         for section, items in _figures(snapshot, best).items()
     }
+    unfinished = any(not trial.ending for trial in snapshot.everything)
+    to_come = 0 if snapshot.closed and not unfinished else spec.trials or 0  # a budget or the space may end it sooner
     environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
     environment.filters.update(
         number=words.number, duration=words.duration, who=words.who, spread=words.spread, point_mean=words.point_mean
@@ -129,8 +131,8 @@ def render(snapshot: Snapshot, store: Store) -> str:
         result=result,
         written=datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
         ended=sum(trial.ending is not None for trial in snapshot.trials),
-        planned=max(spec.trials or 0, len(snapshot.trials)),
-        unfinished=any(not trial.ending for trial in snapshot.everything),
+        planned=max(to_come, len(snapshot.trials)),
+        unfinished=unfinished,
         headline=words.headline(result),
         findings=words.findings(result, spec.confirm is not None),
         troubles=words.troubles(snapshot),
