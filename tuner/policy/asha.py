@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Mapping
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -31,15 +32,34 @@ def next_stop(spec: Spec, step: int) -> int:
     return next((rung for rung in rungs(spec) if rung > step), spec.steps)
 
 
+def _trust(stays_ahead: int, promoted: int) -> float:
+    """A half, until the pairs of promoted trials tell more."""
+    pairs = promoted * (promoted - 1)
+    return min(1.0, (stays_ahead + 2 * _FULL_OVERLAP) / (pairs + 4) / _FULL_OVERLAP)
+
+
+def _places(spec: Spec, arrived: int, trust: float) -> int:
+    """How many of the trials at a rung may pass it."""
+    assert spec.asha
+    return int(arrived / (spec.asha.reduction_factor * (1 + (_STRICTEST - 1) * trust)))
+
+
+def _finishing_share(trust: float) -> float:
+    return _FINISHING[0] + (_FINISHING[1] - _FINISHING[0]) * trust
+
+
 def expected_steps(spec: Spec, candidates: int) -> float:
     """What that many trials beside the baseline train in all, if early values say little, as with most GANs."""
     stops = rungs(spec)
-    if not stops or not spec.asha:
+    if not stops:
         return candidates * spec.steps
-    passing = [candidates // spec.asha.reduction_factor**index for index in range(len(stops))]
-    explored = sum(count * (end - start) for count, start, end in zip(passing, [0, *stops], stops, strict=False))
+    trust = _trust(0, _places(spec, candidates + 1, _trust(0, 0)))
+    explored, arrived = 0, candidates
+    for start, end in pairwise([0, *stops]):
+        explored += arrived * (end - start)
+        arrived = _places(spec, arrived + 1, trust)
     last_part = spec.steps - stops[-1]
-    finishers = 1 + _FINISHING[0] * explored // last_part
+    finishers = 1 + _finishing_share(trust) * explored // last_part
     return min(explored + finishers * last_part, candidates * spec.steps)
 
 
@@ -83,15 +103,12 @@ class Ladder:
         costs = np.array([[self._cost(trial, step)[1] for step in (first, 2 * first)] for trial in further[-100:]])
         early, later = costs.reshape(-1, 2).T
         stays_ahead = (early[:, None] <= later).sum() - (early <= later).sum()
-        pairs = len(early) * (len(early) - 1)
-        return min(1.0, float((stays_ahead + 2 * _FULL_OVERLAP) / (pairs + 4) / _FULL_OVERLAP))  # a half, at first
+        return _trust(int(stays_ahead), len(early))
 
     def promotion(self, paused: list[Trial], held_back: int = 0) -> Trial | None:
         """From the highest rung down, the best paused trial that has earned the next. `held_back` places stay free."""
         for rung in reversed(self.rungs[:-1]):
-            assert self._spec.asha
-            one_in = self._spec.asha.reduction_factor * (1 + (_STRICTEST - 1) * self.trust)
-            places = int(len(self._costs_at(rung)) / one_in)
+            places = _places(self._spec, len(self._costs_at(rung)), self.trust)
             best = min((trial for trial in paused if trial.step == rung), key=self.rank, default=None)
             taken = sum(step > rung for step in self._given)
             if best and self.rank(best) <= places and taken + held_back < places:
@@ -106,6 +123,5 @@ class Ladder:
     def finishing_due(self) -> float:
         """The steps that are still due past the last rung: one trial's, and more the less early values say."""
         top = self.rungs[-1]
-        share = _FINISHING[0] + (_FINISHING[1] - _FINISHING[0]) * self.trust
         explored, finished = sum(min(step, top) for step in self._given), sum(max(0, s - top) for s in self._given)
-        return self.last_part + share * explored - finished
+        return self.last_part + _finishing_share(self.trust) * explored - finished
