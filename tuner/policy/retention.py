@@ -14,9 +14,12 @@ KEPT_PAUSED = 8  # beside one for each slot
 
 def most_kept(spec: Spec, trials: int, slots: int) -> int:
     """About how many checkpoints a search holds at its end, if no trial fails."""
-    paused = min(KEPT_PAUSED + slots, trials - 1) if rungs(spec) else 0
+    stops = rungs(spec)
+    paused = min(KEPT_PAUSED + slots, trials - 1) if stops else 0
+    # A paused trial keeps a second one, unless it has had only one evaluation.
+    with_two = min(paused, trials // 3) if stops[:1] == [spec.evaluate_every] else paused
     finished = min(1 + KEPT_BEST, trials - paused)
-    return 2 * paused + finished + (spec.confirm.new_runs() if spec.confirm else 0)
+    return paused + with_two + finished + (spec.confirm.new_runs() if spec.confirm else 0)
 
 
 def _to_continue(snapshot: Snapshot, trial: Trial) -> set[str]:
