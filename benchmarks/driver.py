@@ -40,7 +40,7 @@ def overhead(folder: Folder) -> None:
     """Until the last trial is created, all slots have work. So building, loading, saving and the driver count."""
     trials = folder.read().trials
     start, end = trials[0].evaluations[0].time, trials[-1].time
-    slots = sum(trial.time < start for trial in trials)
+    slots = sum(trial.time < min(item.evaluations[0].time for item in trials if item.step) for trial in trials)
     print(f"worker time outside training and evaluation: {1 - _busy(trials, start, end) / slots:.1%}")
 
 
