@@ -50,10 +50,18 @@ def decision() -> None:
     rng = np.random.default_rng(0)
     settings = [dict(zip(space, row.tolist(), strict=True)) for row in rng.random((3000, 8))]
     table = Table("random", space, settings, rng.random((3000, 1)) + 1 / np.arange(1, 25))
-    simulation = replay_search.simulation(table, 0, 4, {"total_steps": 10**6}, [])
+    simulation = replay_search.simulation(table, 0, 4, {"max_hours": 10**6}, [])
     intervals, seconds = simulation.intervals(), []
-    next(snapshot for snapshot in intervals if len(snapshot.trials) >= 2000)
-    for _ in range(60):
+    record = simulation.record
+    next(snapshot for snapshot in intervals if len(snapshot.trials) >= 60)
+    stopped = [trial for trial in record.snapshot.trials if trial.ending and trial.number]
+    for number in range(len(record.snapshot.trials), 2000):  # copies of those, in other places
+        changes = {"number": number, "params": settings[number], "settings": settings[number]}
+        copy = stopped[number % len(stopped)].model_copy(update=changes)
+        record.snapshot = record.snapshot.model_copy(update={"trials": (*record.snapshot.trials, copy)})
+    for _ in range(10):  # until each trial's identity has been worked out, as it is in a running search
+        next(intervals)
+    for _ in range(100):
         began = time.perf_counter()
         next(intervals)
         seconds.append(time.perf_counter() - began)

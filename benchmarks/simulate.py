@@ -28,7 +28,7 @@ class Simulation:
 
     def __init__(self, plan: Plan, curve: Curve, workers: int = 1, lessons: Sequence[Lesson] = ()) -> None:
         self._plan, self._curve, self._workers = plan, curve, workers
-        self._record = _Unstored()
+        self.record = _Unstored()
         header = Header(
             id="",
             spec=plan.resolved(),
@@ -38,13 +38,13 @@ class Simulation:
             reuses_baseline=True,
             lessons=tuple(lessons),
         )
-        self._record.begin(header, None)
+        self.record.begin(header, None)
         self._running: dict[str, Run] = {}
         self.hours = 0
 
     @property
     def snapshot(self) -> Snapshot:
-        return self._record.snapshot
+        return self.record.snapshot
 
     @property
     def _state(self) -> EngineState:
@@ -67,7 +67,7 @@ class Simulation:
         return self.snapshot
 
     def _fill_slots(self) -> None:
-        record = self._record
+        record = self.record
         while len(self._running) < self._workers:
             match next_decision(self._plan, self.snapshot, self._state):
                 case Create(params, settings, inactive, repeats):
@@ -88,7 +88,7 @@ class Simulation:
                     raise RuntimeError(f"the search cannot go on: {other}")
 
     def _train(self, key: str) -> None:
-        record, spec = self._record, self._plan.spec
+        record, spec = self.record, self._plan.spec
         trial = self.snapshot.latest(self._running[key].trial)
         step = min(trial.step + spec.evaluate_every, spec.steps)
         if (value := self._curve(trial, step)) is None:
