@@ -61,7 +61,7 @@ def decision() -> None:
         record.snapshot = record.snapshot.model_copy(update={"trials": (*record.snapshot.trials, copy)})
     for _ in range(10):  # until each trial's identity has been worked out, as it is in a running search
         next(intervals)
-    for _ in range(100):
+    while len(record.snapshot.trials) < 2015:
         began = time.perf_counter()
         next(intervals)
         seconds.append(time.perf_counter() - began)
