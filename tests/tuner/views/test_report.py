@@ -44,7 +44,7 @@ def test_charts_are_drawn_offline_and_users_text_stays_text(lab, look):
     include = [{"fault": fault, "message": SCRIPT, "x": 0.3} for fault in ("diverge", "raise")]
     config = {"fault_at": 10, "noise": 0.001}
     lab.write(name=SCRIPT, search=search, include=include, config=config, trials=14, confirm={"seeds": 2})
-    lab.drive()
+    lab.drive("asha.grace_steps=20")  # so that the faults come before a pause
     page = look()
     titles = page.locator("figure:has(.chart) figcaption").all_inner_texts()
     assert {"Raw", "Mean of the last 5 evaluations", "x", "y", "message", "loss"} < set(titles)
@@ -118,5 +118,5 @@ def test_compute_ranks_and_importance_follow_from_the_curves(lab):
     snapshot = lab.drive()
     stopped = sum(trial.state == "stopped" for trial in snapshot.trials)
     assert effects.compute(snapshot).saved_steps == 20 * stopped > 0
-    assert effects.rank_agreement(snapshot) == pytest.approx({10: 1, 20: 1})
     assert effects.importances(snapshot)["x"] > 0.7
+    assert effects.rank_agreement(lab.drive("asha=false")) == pytest.approx({10: 1, 20: 1})
