@@ -35,7 +35,6 @@ class Measured:
     """The durations that the record shows. It must hold an evaluation."""
 
     def __init__(self, snapshot: Snapshot) -> None:
-        self._every = snapshot.spec.evaluate_every
         evaluated = [trial for trial in snapshot.everything if trial.evaluations]
         self._recent = evaluated[-_RECENT:]
         # Medians, as a gap may hold a pause or a night. The baseline is never paused.

@@ -14,7 +14,7 @@ import optuna
 from optuna.samplers import BaseSampler, GPSampler, TPESampler
 from optuna.trial import TrialState
 
-from tuner.analysis.curves import best_cost, modelled
+from tuner.analysis.curves import best_cost, is_instructive, modelled
 from tuner.policy.cube import Cube
 from tuner.policy.curve_sampler import CurveSampler
 from tuner.record.distributions import choice, distribution, from_optuna
@@ -69,7 +69,7 @@ def _capped(costs: list[float]) -> list[float]:
 
 def _ask_optuna(sampler: BaseSampler, snapshot: Snapshot, space: Space, rng: np.random.Generator) -> Params:
     inside = _inside(snapshot, space)
-    known = [trial for trial in inside if trial.ending or trial.evaluations]
+    known = [trial for trial in inside if is_instructive(trial)]
     if len(known) < STARTUP:
         return _draw(space, _values(space, snapshot.baseline), rng)
     costs = {trial.number: best_cost(snapshot, trial) for trial in modelled(snapshot, known)}
@@ -87,7 +87,7 @@ def _ask_optuna(sampler: BaseSampler, snapshot: Snapshot, space: Space, rng: np.
             constraints={"no result": 1 if costs.get(trial.number) == math.inf else -1} if constrained else None,
         )
         for trial in inside
-        if trial.number in scores or not (trial.ending or trial.evaluations)
+        if trial.number in scores or not is_instructive(trial)
     )
     asked = study.ask(distributions).params
     return {key: from_optuna(dimension, asked[key]) for key, dimension in space.items()}
@@ -107,7 +107,7 @@ def _ask_cmaes(snapshot: Snapshot, ranges: dict[str, Range], seed: int) -> Param
             best_cost(snapshot, trial),
         )
         for trial in _inside(snapshot, space)
-        if trial.ending or trial.evaluations
+        if is_instructive(trial)
     ]
     size = optimiser.population_size
     for end in range(size, len(solutions) + 1, size):
