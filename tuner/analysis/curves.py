@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterable
 
 import numpy as np
-from scipy.stats import rankdata
 
 from tuner.record.model import Curve, Snapshot, Trial
 from tuner.spec.model import Spec, earliest_rung
@@ -55,6 +54,8 @@ def _costs(snapshot: Snapshot, trial: Trial) -> dict[float, float]:
 
 def curves(snapshot: Snapshot, keys: Iterable[str], also: Iterable[Trial] = ()) -> list[Curve]:
     """All values are ranked together. A score is the logarithm of a rank, so the best ones lie furthest apart."""
+    from scipy.stats import rankdata  # scipy.stats takes a second to import
+
     instructive = [trial for trial in snapshot.trials if is_instructive(trial)]
     trials = {trial.number: trial for trial in [*modelled(snapshot, instructive), *also]}
     costs = [_costs(snapshot, trial) for trial in trials.values()]

@@ -7,7 +7,6 @@ from tuner.analysis.ranking import leader
 from tuner.policy import points
 from tuner.policy.asha import Ladder, next_stop
 from tuner.policy.budget import Budget
-from tuner.policy.curve_model import most_promising
 from tuner.policy.decisions import Create, End, EngineState, Run
 from tuner.policy.retention import KEPT_PAUSED
 from tuner.record.model import Snapshot, Trial
@@ -91,6 +90,8 @@ class Allocation:
         able = [trial for trial in self._paused if self._budget.last_step(trial) > trial.step]
         if not able:
             return None
+        from tuner.policy.curve_model import most_promising  # tuner.train starts sooner without SciPy
+
         ends = [progress(self._spec, self._budget.last_step(trial)) for trial in able]
         return self._run(most_promising(self._snapshot, able, ends))
 
