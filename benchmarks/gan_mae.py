@@ -21,7 +21,7 @@ WARM_UP_ROUNDS = 2
 def measure(config: GanMaeConfig, device: str, rounds: int) -> list[tuple[int, float]]:
     """FLOPs per image and median seconds per step: of MAE, then of GAN-MAE. The two take turns."""
     trainers = [PreTraining(config.model_copy(update={"adversarial": on}), device) for on in (False, True)]
-    (batches,) = Batches(trainers[0].splits.train, config, torch.device(device)).for_updates(range(1))
+    batches = list(next(Batches(trainers[0].splits.train, config, torch.device(device)).for_updates(range(1))))
     seconds: list[list[float]] = [[], []]
     for _ in range(WARM_UP_ROUNDS + rounds):
         for trainer, taken in zip(trainers, seconds, strict=True):

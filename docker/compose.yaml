@@ -22,8 +22,7 @@ x-checks: &checks
 
 x-tuner: &tuner
   image: gan-tuner:local
-  build: {context: .., dockerfile: docker/Dockerfile}
-  pull_policy: build
+  pull_policy: never
   init: true
   restart: unless-stopped
 
@@ -96,6 +95,9 @@ services:
 
   bucket:
     <<: *tuner
+    # The only one that builds: several builds of one tag collide. All others that use the image depend on this one.
+    build: {context: .., dockerfile: docker/Dockerfile}
+    pull_policy: build
     restart: on-failure
     command:
       - python

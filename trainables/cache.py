@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import socket
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,7 +12,6 @@ from platformdirs import user_cache_path
 
 from trainables.protocol import SettingError
 
-STALL_SECONDS = 30
 _REMIND_SECONDS = 5
 
 
@@ -29,7 +27,7 @@ def cached(name: str, version: str, fill: Callable[[Path], None]) -> Path:
         return entry
     try:
         home.mkdir(parents=True, exist_ok=True)
-        with _locked(home):
+        with locked(home / "lock"):
             if not entry.is_dir():
                 _replace(entry, fill)
     except OSError as error:
@@ -38,14 +36,14 @@ def cached(name: str, version: str, fill: Callable[[Path], None]) -> Path:
 
 
 @contextmanager
-def _locked(home: Path) -> Iterator[None]:
+def locked(file: Path) -> Iterator[None]:
     """Speaks while it waits: a worker that does nothing at all would be ended as stalled."""
-    lock = FileLock(home / "lock")
+    lock = FileLock(file)
     while not lock.is_locked:
         try:
             lock.acquire(timeout=_REMIND_SECONDS)
         except Timeout:
-            print(f"Waiting for another process to fill {home}", file=sys.stderr, flush=True)
+            print(f"Waiting for another process to fill {file.parent}", file=sys.stderr, flush=True)
     try:
         yield
     finally:
@@ -66,19 +64,3 @@ def _replace(entry: Path, fill: Callable[[Path], None]) -> None:
         for other in entry.parent.iterdir():
             if other.is_dir() and other != entry:
                 shutil.rmtree(other, ignore_errors=True)
-
-
-@contextmanager
-def downloading(key: str, what: str, way_out: str) -> Iterator[None]:
-    """Gives up on a stalled connection, and reports any failure against the setting `key`."""
-    previous = socket.getdefaulttimeout()
-    socket.setdefaulttimeout(STALL_SECONDS)
-    try:
-        yield
-    except SettingError:
-        raise
-    except Exception as error:
-        cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
-        raise SettingError(key, f"cannot get {what}: {cause}. {way_out}") from error
-    finally:
-        socket.setdefaulttimeout(previous)

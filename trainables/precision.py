@@ -23,17 +23,26 @@ def use_bf16(precision: Literal["auto", "bf16", "fp32"], device: torch.device) -
 
 @contextmanager
 def full_precision() -> Iterator[None]:
-    """By default, cuDNN rounds the inputs of fp32 convolutions to 10 bits, and may sum in another order each time."""
-    with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
-        yield
+    """TF32 rounds fp32 to 10 bits. cuDNN uses it by default, and NVIDIA's containers turn it on for matrix products.
+
+    cuDNN's algorithms are also fixed here, and always sum in one order.
+    """
+    before = torch.get_float32_matmul_precision()
+    torch.set_float32_matmul_precision("highest")
+    try:
+        with torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True, allow_tf32=False):
+            yield
+    finally:
+        torch.set_float32_matmul_precision(before)
 
 
 @contextmanager
-def repeatable() -> Iterator[None]:
-    """Only those of cuDNN's algorithms that always sum in one order, so that a resumed run equals an unbroken one."""
-    before = torch.backends.cudnn.deterministic
-    torch.backends.cudnn.deterministic = True
+def training_algorithms(benchmark: bool) -> Iterator[None]:
+    """Only those of cuDNN's algorithms that always sum in one order. `benchmark` times them, and takes the fastest."""
+    cudnn = torch.backends.cudnn
+    before = cudnn.deterministic, cudnn.benchmark
+    cudnn.deterministic, cudnn.benchmark = True, benchmark
     try:
         yield
     finally:
-        torch.backends.cudnn.deterministic = before
+        cudnn.deterministic, cudnn.benchmark = before

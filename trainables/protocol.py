@@ -124,6 +124,16 @@ class TrainerConfig(Settings):
     def objective(self) -> Objective:
         """What to optimise. Read only after `prepare`, so the protocol may describe the data."""
 
+    def preflight(self, device: str) -> None:
+        """Take a few real steps on made-up data, and raise if the GPU cannot. Called before `prepare`."""
+
+    def speed_settings(self, device: str) -> dict[str, Any]:
+        """What `auto` stands for in operational settings on this kind of GPU node. Called after `preflight`.
+
+        It may try what could fail: an error or a crash only leaves the settings at `auto`.
+        """
+        return {}
+
     def prepare(self) -> None:
         """Download, check and cache, before any trial. Safe to repeat; raises `SettingError`."""
 

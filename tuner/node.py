@@ -7,6 +7,7 @@ import sys
 from tuner.engine.ray.supervisor import contained
 from tuner.errors import BadInput, RunFailed
 from tuner.support import command, privacy
+from tuner.support.limits import usable_cpus
 from tuner.support.signals import Signals
 
 _RAY_ON_LOOPBACK = "from tuner.engine.ray.internals import start_on_loopback; start_on_loopback()"
@@ -35,7 +36,8 @@ def main() -> None:
         role_options = ["--head"] if arguments.head else [f"--address={arguments.address}"]
         ray = ["-c", _RAY_ON_LOOPBACK] if arguments.loopback else ["-m", "ray.scripts.scripts"]
         ray_start = [sys.executable, *ray, "start", "--block", "--disable-usage-stats"]
-        status = subprocess.call([*ray_start, *role_options, f"--temp-dir={scratch}", *ray_options])
+        defaults = [f"--temp-dir={scratch}", f"--num-cpus={usable_cpus()}"]  # Ray takes the last of each option
+        status = subprocess.call([*ray_start, *role_options, *defaults, *ray_options])
     raise RunFailed(f"The node has ended, with status {status}.")
 
 

@@ -59,7 +59,7 @@ def test_a_resume_that_forgets_adams_state_fails_its_checks(monkeypatch):
 def test_a_fault_that_only_bf16_has_fails_its_checks(monkeypatch):
     forward = fast.FastConv.forward
     monkeypatch.setattr(precision, "use_bf16", lambda *_: True)
-    monkeypatch.setattr(fast.FastConv, "forward", lambda s, x: forward(s, -x if s.dtype == torch.bfloat16 else x))
+    monkeypatch.setattr(fast.FastConv, "forward", lambda s, x: forward(s, -x if s.kernels._bf16 else x))
     failed = failures(training_checks)
     assert any("gradient" in name for name in failed)
     assert all(name.startswith("default bf16") for name in failed)

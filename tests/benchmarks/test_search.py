@@ -10,9 +10,15 @@ def test_a_search_comes_whole_through_kills_of_the_driver_a_worker_and_everythin
     assert "\n0 problems" in printed
 
 
+@pytest.fixture(scope="module")
+def at_random():
+    return divergence.measure("random", 3)
+
+
+@pytest.mark.xdist_group("divergence")
 @pytest.mark.parametrize("sampler", ["curves", "tpe", "cmaes", "gp"])
-def test_a_sampler_learns_to_avoid_a_diverging_region(sampler):
+def test_a_sampler_learns_to_avoid_a_diverging_region(sampler, at_random):
     share, distance = divergence.measure(sampler, 3)
-    random_share, random_distance = divergence.measure("random", 3)
+    random_share, random_distance = at_random
     assert share < 0.2 < random_share
     assert distance < random_distance

@@ -40,3 +40,13 @@ def test_every_lasting_service_has_a_health_check(services):
 
 def test_only_the_gpu_profile_asks_for_a_gpu(services):
     assert {name: item["profiles"] for name, item in services.items() if item.get("deploy")} == {"gpu-worker": ["gpu"]}
+
+
+def test_one_service_builds_the_image_and_all_that_use_it_wait_for_that_one(services):
+    def needs(name):
+        return {name}.union(*map(needs, services[name].get("depends_on", {})))
+
+    (builder,) = [name for name, service in services.items() if "build" in service]
+    users = [name for name, service in services.items() if service["image"] == services[builder]["image"]]
+    assert len(users) == 5 and all(builder in needs(name) for name in users)
+    assert {services[name]["pull_policy"] for name in users if name != builder} == {"never"}

@@ -201,6 +201,21 @@ def test_going_back_and_optunas_calls_work_on_postgresql_and_s3(search, lab, mon
     assert store.picture("gone.png") is None
 
 
+def test_each_kind_of_node_gets_the_preflight(search, stack, troubled):
+    for kind in ("H100", "V100"):
+        variables = {
+            "TROUBLE": str(stack.path / kind),
+            "RAY_OVERRIDE_LABELS": json.dumps({"ray.io/accelerator-type": kind}),
+        }
+        stack.start_node("worker", kind, {"CPU": 1, "GPU": 1}, **variables)
+    (stack.path / "V100/preflight").write_text("raise no kernel image is available")
+    lab = troubled(name="kinds", resources={"gpus": 1})
+    printed = lab.run("--address", f"127.0.0.1:{stack.ports[6379]}", status=2, **search.head)
+    assert "The preflight has passed" in printed and "For a V100" in printed
+    for kind in ("H100", "V100"):
+        stack.kill(kind)
+
+
 def test_a_cluster_that_can_grow_is_waited_for_and_one_that_cannot_is_refused(search, stack):
     lab, address = search.lab, f"127.0.0.1:{stack.ports[6379]}"
     options = ["--address", address, "--set=name=big", "--set=trials=2", "--set=resources.cpus=3"]

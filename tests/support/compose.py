@@ -105,13 +105,12 @@ class Stack:
         variables = self.environment | {"PGPASSWORD": self.secrets["POSTGRES_PASSWORD"]}
         subprocess.run(psql, env=variables, check=True, capture_output=True)
 
-    def start_node(self, service, name, resources):
+    def start_node(self, service, name, resources, **variables):
         options = ["--loopback", f"--dashboard-agent-listen-port={next(self._free)}"]
         options += ["--object-store-memory=100000000", "--min-worker-port=0", "--max-worker-port=0"]
         (self.path / name / "t").mkdir(parents=True)
-        self.start(
-            service, name, options, RAY_OVERRIDE_RESOURCES=json.dumps(resources), TMPDIR=str(self.path / name / "t")
-        )
+        variables |= {"RAY_OVERRIDE_RESOURCES": json.dumps(resources), "TMPDIR": str(self.path / name / "t")}
+        self.start(service, name, options, **variables)
 
     def kill(self, name):
         """As a machine goes: everything on it at once."""

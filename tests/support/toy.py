@@ -67,6 +67,7 @@ class Toy:
         if self.config.trace:
             where = {"pid": os.getpid(), "cwd": str(Path.cwd()), "gpus": os.environ.get("CUDA_VISIBLE_DEVICES")}
             where |= {"home": str(Path.home()), "threads": os.environ.get("OMP_NUM_THREADS"), "device": self.device}
+            where |= {"graph": getattr(self.config, "graph", None)}
             with self.config.trace.open("a") as file:
                 file.write(json.dumps({"event": event, "x": self.config.x, "time": time.time(), **where}) + "\n")
 

@@ -6,8 +6,11 @@ A file in the folder $TROUBLE names the place, such as `train`, and holds the tr
 import os
 import time
 from pathlib import Path
+from typing import Annotated, Literal
 
 from toy import Toy, ToyConfig
+
+from trainables import Operational
 
 LEAKED = []
 
@@ -20,6 +23,8 @@ def meet(place):
         trouble = (folder / place).rename(folder / f"{place}.met").read_text()
     except FileNotFoundError:
         return
+    if trouble.startswith("raise "):
+        raise RuntimeError(trouble.removeprefix("raise "))
     if trouble == "hang":
         time.sleep(1e6)
     while trouble == "spin":
@@ -40,6 +45,14 @@ def meet(place):
 
 class TroubledConfig(ToyConfig):
     leak: int = 0
+    graph: Annotated[bool | Literal["auto"], Operational()] = "auto"
+
+    def preflight(self, device):
+        meet("preflight")
+
+    def speed_settings(self, device):
+        meet("speed")
+        return {"graph": True}
 
     def prepare(self):
         meet("prepare")

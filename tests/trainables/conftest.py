@@ -2,6 +2,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from tests.support.file_server import serving
+from trainables import downloads
+
 
 @pytest.fixture(scope="session")
 def shared_cache(tmp_path_factory):
@@ -26,3 +29,12 @@ def write_images():
         return pixels
 
     return write
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr(downloads, "PAUSES", (0, 0))
+    monkeypatch.setattr(downloads, "_CHUNK_BYTES", 1000)  # a broken connection loses the chunk that it was in
+    with serving() as server:
+        yield server

@@ -1,4 +1,4 @@
-"""cuDNN's settings at each convolution. They act only on a GPU, but can be read anywhere."""
+"""The settings at each convolution and matrix product. They act only on a GPU, but can be read anywhere."""
 
 import pytest
 import torch
@@ -14,28 +14,48 @@ class Convolutions(TorchFunctionMode):
     def __init__(self):
         super().__init__()
         self.tf32, self.deterministic = set(), set()
+        self.benchmark = set()
 
     def __torch_function__(self, function, types, args=(), kwargs=None):
         if function in (torch.conv2d, torch.conv_transpose2d):
             self.tf32.add(torch.backends.cudnn.allow_tf32)
             self.deterministic.add(torch.backends.cudnn.deterministic)
+            self.benchmark.add(torch.backends.cudnn.benchmark)
+        if function in (torch.nn.functional.linear, torch.matmul, torch.Tensor.matmul, torch.cdist):
+            self.tf32.add(torch.backends.cuda.matmul.allow_tf32)
         return function(*args, **kwargs or {})
 
 
+@pytest.fixture
+def as_in_nvidias_containers():
+    torch.set_float32_matmul_precision("high")
+    yield
+    torch.set_float32_matmul_precision("highest")
+
+
 @pytest.mark.parametrize(
-    ("config", "action"), [(GAN, "evaluate"), (GAN, "export"), (GanMaeConfig(probe_samples=64), "evaluate")]
+    ("config", "action"),
+    [
+        (GAN, "evaluate"),
+        (GAN, "export"),
+        (GanMaeConfig(probe_samples=64), "evaluate"),
+        (GanMaeConfig(stage="finetune"), "test"),
+    ],
 )
-def test_what_is_reported_or_handed_over_is_repeatable_and_free_of_tf32(config, action):
+def test_what_is_reported_or_handed_over_is_repeatable_and_free_of_tf32(config, action, as_in_nvidias_containers):
     trainer = config.build("cpu")
     with Convolutions() as seen:
         getattr(trainer, action)()
-    assert (seen.tf32, seen.deterministic) == ({False}, {True})
-    assert torch.backends.cudnn.allow_tf32
+    assert (seen.tf32, seen.deterministic, seen.benchmark) == ({False}, {True}, {False})
+    assert torch.backends.cudnn.allow_tf32 and torch.backends.cuda.matmul.allow_tf32
 
 
-def test_the_gan_trains_repeatably_and_leaves_the_setting_as_it_was():
-    trainer = GAN.build("cpu")
+@pytest.mark.parametrize(
+    ("config", "benchmark"), [(GAN, True), (GAN.model_copy(update={"cudnn_benchmark": False}), False)]
+)
+def test_the_gan_trains_with_the_fastest_repeatable_algorithms_and_leaves_the_settings_as_they_were(config, benchmark):
+    trainer = config.build("cpu")
     with Convolutions() as seen:
         trainer.train(1)
-    assert seen.deterministic == {True}
-    assert not torch.backends.cudnn.deterministic
+    assert (seen.deterministic, seen.benchmark) == ({True}, {benchmark})
+    assert not torch.backends.cudnn.deterministic and not torch.backends.cudnn.benchmark

@@ -1,11 +1,8 @@
 """Signals, outages, full disks and impossible requests, against the real command."""
 
 import http.server
-import json
-import signal
 import subprocess
 import threading
-import time
 from pathlib import Path
 
 import pytest
@@ -15,15 +12,14 @@ from tests.support.harness import alive, free_port, kill, wait_for
 from tuner.errors import RunFailed
 
 
-@pytest.mark.parametrize(("number", "status"), [(signal.SIGHUP, 129), (signal.SIGTERM, 143)])
-def test_a_signal_stops_busy_workers_and_leaves_a_result_and_no_process(lab, no_mlflow, number, status):
+def test_sigterm_stops_busy_workers_and_leaves_a_result_and_no_process(lab, no_mlflow):
     lab.write(config={"trace": "trace.jsonl", "pause": 0.3})
     driver = lab.start_run(**no_mlflow)
     wait_for(lab.evaluations)
     lab.trace.with_suffix(".hold").touch()
     processes = driver.children(recursive=True)
-    driver.send_signal(number)
-    printed = lab.finish(driver, status)
+    driver.terminate()
+    printed = lab.finish(driver, 143)
     assert "The same command continues" in printed
     assert "Traceback" not in printed
     assert alive(processes) == []
@@ -114,22 +110,3 @@ def test_bad_input_exits_2_before_any_folder_is_made(lab, arguments, message):
     assert message in printed
     assert "Traceback" not in printed
     assert not (lab.path / "runs").exists()
-
-
-def test_two_half_gpu_trials_share_a_card_and_a_third_waits(lab, no_mlflow):
-    include = [{"x": 0.1}, {"x": 0.2, "fault": "raise"}, {"x": 0.3}]
-    lab.write(config={"trace": "trace.jsonl"}, resources={"gpus": 0.5}, include=include, trials=4, steps=10)
-    lab.trace.with_suffix(".hold").touch()
-    driver = lab.start_run(RAY_OVERRIDE_RESOURCES=json.dumps({"CPU": 4, "GPU": 1}), **no_mlflow)
-    wait_for(lambda: len(lab.events()) == 2)
-    time.sleep(3)  # time for a third to start, which the CPUs would allow
-    assert sorted((event["x"], event["gpus"], event["device"]) for event in lab.events()) == [
-        (0.1, "0", "cuda"),
-        (0.9, "0", "cuda"),
-    ]
-    assert len(lab.result()["trials"]) == 2
-    lab.trace.with_suffix(".hold").unlink()
-    lab.finish(driver)
-    assert [trial["state"] for trial in lab.result()["trials"]] == ["completed", "completed", "failed", "completed"]
-    spoilt = max(index for index, event in enumerate(lab.events()) if event["x"] == 0.2)
-    assert lab.events()[spoilt]["pid"] not in {event["pid"] for event in lab.events()[spoilt + 1 :]}

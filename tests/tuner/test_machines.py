@@ -2,7 +2,10 @@
 
 import json
 import os
+import re
 import signal
+import time
+from pathlib import Path
 from unittest.mock import Mock
 
 import optuna
@@ -37,8 +40,40 @@ def test_a_search_runs_around_a_full_card_and_follows_optuna_with_nobody_reading
     trials = lab.result()["trials"]
     assert [trial["state"] for trial in trials] == ["stopped" if n == pruned else "completed" for n in range(6)]
     assert lab.result()["best"]["params"] == {"x": 0.2, "y": 0.3}
-    assert {event["gpus"] for event in lab.events()} == {"1", "2"}
+    assert {(event["gpus"], event["graph"]) for event in lab.events()} == {("1", True), ("2", True)}
     assert (lab.output / "report.html").exists()
+
+
+def test_half_gpu_trials_spread_over_the_cards_before_they_share_one_and_a_fifth_waits(lab, no_mlflow):
+    include = [{"x": 0.1}, {"x": 0.2, "fault": "raise"}, {"x": 0.3}, {"x": 0.4}]
+    lab.write(config={"trace": "trace.jsonl"}, resources={"gpus": 0.5}, include=include, trials=5, steps=10)
+    lab.trace.with_suffix(".hold").touch()
+    driver = lab.start_run(RAY_OVERRIDE_RESOURCES=json.dumps({"CPU": 6, "GPU": 2}), **no_mlflow)
+    wait_for(lambda: len(lab.events()) == 4)
+    time.sleep(3)  # time for a fifth to start, which the CPUs would allow
+    cards = {event["x"]: event["gpus"] for event in lab.events() if event["device"] == "cuda"}
+    assert {cards[0.9], cards[0.1]} == {cards[0.2], cards[0.3]} == {"0", "1"}
+    assert len(lab.result()["trials"]) == len(cards) == 4
+    lab.trace.with_suffix(".hold").unlink()
+    lab.finish(driver)
+    assert [trial["state"] for trial in lab.result()["trials"]] == ["completed"] * 2 + ["failed"] + ["completed"] * 2
+    spoilt = max(index for index, event in enumerate(lab.events()) if event["x"] == 0.2)
+    assert lab.events()[spoilt]["pid"] not in {event["pid"] for event in lab.events()[spoilt + 1 :]}
+
+
+@pytest.mark.skipif(Path("/proc/driver/nvidia").exists(), reason="needs a machine without NVIDIA's driver")
+def test_a_card_that_torch_cannot_use_stops_the_search_before_anything_is_downloaded(lab):
+    command = ["-m", "tuner.run", "resnet_cifar", "--no-dashboard"]
+    printed = lab.python(*command, status=2, RAY_OVERRIDE_RESOURCES=json.dumps({"CPU": 2, "GPU": 1}))
+    assert re.search(r"resnet_cifar: resources.gpus: GPU 0 on \S+ fails the preflight: .*\. Install ", printed)
+    assert "Traceback" not in printed
+    assert not (lab.path / "runs").exists() and not (lab.path / "home/.cache/gan-tuner").exists()
+
+
+def test_only_the_cores_that_the_command_may_use_count(lab):
+    one_core = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
+    driver = lab.start_run("--set", "resources.cpus=2", wrapper=one_core, RAY_OVERRIDE_RESOURCES="{}")
+    assert "this machine can give one at most 1" in lab.finish(driver, 2)
 
 
 def test_workers_that_leak_are_replaced_and_rays_reports_stay_off_the_terminal(troubled, no_mlflow):

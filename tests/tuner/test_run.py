@@ -206,6 +206,10 @@ def test_workers_are_reused_and_get_the_real_home_and_one_thread(search):
     assert len({event["pid"] for event in events}) < 20  # each of 14 failures ends one; without reuse, there are 36
 
 
+def test_a_trial_that_asks_for_no_gpu_sees_none(search):
+    assert {(event["device"], event["gpus"]) for event in search.lab.events()} == {("cpu", "")}
+
+
 def test_a_second_search_on_the_folder_is_refused(search):
     assert "another run is already using this folder" in search.second
 

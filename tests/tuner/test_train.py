@@ -8,7 +8,7 @@ from tests.support.harness import wait_for
 TRAIN = ("-m", "tuner.train", "toy.yaml", "--output", "runs/toy")
 
 
-@pytest.mark.parametrize(("number", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130), (signal.SIGHUP, 129)])
 def test_training_continues_where_it_was_stopped(lab, number, status):
     lab.write(search=None, trials=None, steps=200, config={"pause": 0.2, "trace": "trace.jsonl"})
     process = lab.start(*TRAIN)

@@ -96,6 +96,18 @@ def own_size(paths: list[Path]) -> int:
     return next((size for size in SIZES if shapes == {(size, size)}), 64)
 
 
+def likely_shape(data: str, size: int | None) -> tuple[int, int]:
+    """The side and channels that `load_images` will give, without a download, and from a few of a folder's files."""
+    if data in DATASETS:
+        side, channels = public.SHAPES[data]
+        return size or side, channels
+    folder = Path(data).expanduser()
+    folder = (folder_splits(folder) or (folder,))[0]
+    names = files.list_images(folder)
+    paths = [folder / name for name in names[:: max(1, len(names) // 64)]]
+    return size or own_size(paths), files.count_channels(paths)
+
+
 def _public(name: str, split: str, size: int | None) -> Images:
     side = size or public.SHAPES[name][0]
 

@@ -1,14 +1,16 @@
 """The datasets that have a name."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
-from filelock import FileLock
 from numpy.typing import NDArray
 from PIL import Image
 
-from trainables.cache import cache_root, downloading
+from trainables.cache import locked
 from trainables.data.files import square
+from trainables.downloads import Remote, download, downloads_folder, getting
 
 # (side, channels) in training. STL-10 is stored at 96 pixels, and GAN papers use it at 48.
 SHAPES = {"digits": (8, 1), "cifar10": (32, 3), "cifar100": (32, 3), "stl10": (48, 3)}
@@ -24,16 +26,25 @@ def read(name: str, split: str) -> tuple[NDArray[np.uint8], NDArray[np.int64] | 
 
     from torchvision import datasets
 
-    root = cache_root() / "downloads"
+    if name == "stl10":
+        stl = _opened(name, datasets.STL10, split=split)
+        return stl.data.transpose(0, 2, 3, 1), None if split == "unlabeled" else stl.labels.astype(np.int64)
+    cifar = _opened(name, datasets.CIFAR10 if name == "cifar10" else datasets.CIFAR100, train=split == "train")
+    return cifar.data, np.asarray(cifar.targets, dtype=np.int64)
+
+
+def _opened(name: str, source: Any, **split: Any) -> Any:
+    """One of torchvision's datasets. Its own download would start from nothing after every interruption."""
+    from torchvision.datasets.utils import extract_archive
+
+    root = downloads_folder()
     root.mkdir(parents=True, exist_ok=True)
-    way_out = f"Put its archive in {root}, or set data to a folder of images."
-    with FileLock(root / f"{name}.lock"), downloading("data", name, way_out):
-        if name == "stl10":
-            stl = datasets.STL10(root, split=split, download=True)
-            return stl.data.transpose(0, 2, 3, 1), None if split == "unlabeled" else stl.labels.astype(np.int64)
-        source = datasets.CIFAR10 if name == "cifar10" else datasets.CIFAR100
-        cifar = source(root, train=split == "train", download=True)
-        return cifar.data, np.asarray(cifar.targets, dtype=np.int64)
+    way_out = f"Run the command again to resume, put {source.filename} in {root}, or set data to a folder of images."
+    with locked(root / f"{name}.lock"), getting("data", name, way_out):
+        with suppress(RuntimeError):  # a file is missing, or has the wrong hash
+            return source(root, **split)
+        extract_archive(download(Remote(source.url, source.filename, "md5", source.tgz_md5)), root)
+        return source(root, **split)
 
 
 def resized(pixels: NDArray[np.uint8], size: int) -> Iterator[NDArray[np.uint8]]:

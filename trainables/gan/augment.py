@@ -3,6 +3,8 @@
 Nothing here rotates or mirrors: rotation is the task's own signal, and mirroring is `flip`.
 """
 
+from functools import cache
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -25,11 +27,17 @@ def draw_shifts(rng: np.random.Generator, shape: tuple[int, ...], side: int, pro
     return shifts * (rng.random((*shape, 1)) < probability)
 
 
+@cache
+def _unshifted(side: int, device: torch.device) -> Tensor:
+    """The places of an image's pixels within its padded form, counted row by row."""
+    border = reach(side)
+    inner = torch.arange(border, border + side, device=device)
+    return (inner[:, None] * (side + 2 * border) + inner).flatten()
+
+
 def augment(images: Tensor, shifts: Tensor) -> Tensor:
     """Moves each of (N, C, side, side) images down and right by its (N, 2) shift, and fills the gap with grey."""
     side = images.shape[2]
-    border = reach(side)
-    padded = F.pad(images, [border] * 4, value=GREY)
-    rows, columns = (torch.arange(border, border + side, device=images.device) - shifts[..., None]).unbind(1)
-    sources = rows[:, :, None] * padded.shape[3] + columns[:, None, :]
-    return gather_pixels(padded, sources.flatten(1), side)
+    padded = F.pad(images, [reach(side)] * 4, value=GREY)
+    offsets = torch.add(shifts[:, 1:], shifts[:, :1], alpha=padded.shape[3])
+    return gather_pixels(padded, _unshifted(side, images.device) - offsets, side)

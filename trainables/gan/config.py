@@ -120,9 +120,15 @@ class GanConfig(TrainerConfig):
     precision: Literal["auto", "bf16", "fp32"] = Field(
         default="auto", description="Of the convolutions in training; auto takes bf16 where the hardware has it."
     )
-    cuda_graph: Annotated[bool, Operational()] = Field(
-        default=False,
-        description="Replay each step as one CUDA graph: the same result, and several times as fast. Ignored on a CPU.",
+    cuda_graph: Annotated[bool | Auto, Operational()] = Field(
+        default="auto",
+        description="Replay each step as one CUDA graph, which is several times as fast. "
+        "auto: where the preflight finds the same result in less time. Ignored on a CPU.",
+    )
+    cudnn_benchmark: Annotated[bool, Operational()] = Field(
+        default=True,
+        description="Let cuDNN time its algorithms and take the fastest. "
+        "Off, a run on a GPU repeats to the last bit in every process.",
     )
 
     features: Annotated[str, Measurement()] = Field(
@@ -189,10 +195,22 @@ class GanConfig(TrainerConfig):
 
     def without_auto(self, device: str) -> Self:
         """A search has done this already, alike for all its trials."""
-        if "auto" not in vars(self).values():
+        if "auto" not in (self.precision, self.gamma, self.augment):
             return self
-        resolved = {key: value for key, value in self.auto_values(device).items() if getattr(self, key) == "auto"}
-        return self.model_copy(update=resolved)
+        return self.resolving(self.auto_values(device))
+
+    def resolving(self, auto: Mapping[str, Any]) -> Self:
+        return self.model_copy(update={key: value for key, value in auto.items() if getattr(self, key) == "auto"})
+
+    def preflight(self, device: str) -> None:
+        from trainables.gan.preflight import take_steps
+
+        take_steps(self, device)
+
+    def speed_settings(self, device: str) -> dict[str, Any]:
+        from trainables.gan.preflight import graph_pays
+
+        return {"cuda_graph": graph_pays(self, device)} if self.cuda_graph == "auto" else {}
 
     def start_digests(self) -> dict[str, str]:
         from trainables.gan.pretrained import digest

@@ -62,6 +62,7 @@ class Evaluator:
     def prepare(self) -> None:
         _ = self.images, self.config.probe and self.labelled, self.reference
 
+    @full_precision()
     def score(self, fakes: Iterable[NDArray[np.uint8]]) -> dict[str, float]:
         scored, examined = tee(fakes)
         first = np.stack(list(islice(chain.from_iterable(examined), EXAMINED)))

@@ -23,4 +23,6 @@ def with_fixed_statistics(generator: nn.Module, noise: Iterable[Tensor]) -> nn.M
                 setattr(parent, name, tracking)
     for batch in noise:
         fixed(batch.to(device))
+    for parameter in fixed.parameters():
+        parameter.data = parameter.data.contiguous()
     return fixed.eval().requires_grad_(False).cpu()

@@ -8,7 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from trainables.gan.kernels import Kernels, on_gpu
 from trainables.gan.layers import Conv, Resampling, convolve, flatten
+from trainables.gan.networks import Networks
 
 Network = TypeVar("Network", bound=nn.Module)
 
@@ -19,44 +21,46 @@ _SMALL_MATRIX = 2**16
 def accelerate(network: Network, batch_size: int, bf16: bool = False) -> Network:
     """A twin that shares the network's parameters and buffers, so training one trains the other.
 
-    It takes several batches joined into one tensor, and keeps their batch statistics apart.
+    It takes several batches joined into one tensor, and keeps their batch statistics apart. Once the weights have
+    changed, its `kernels_of` must forget.
     """
     shared: dict[int, Any] = {id(tensor): tensor for tensor in (*network.parameters(), *network.buffers())}
     twin = copy.deepcopy(network, shared)
-    for parent in list(twin.modules()):
-        for name, layer in parent.named_children():
-            if isinstance(layer, Conv):
-                setattr(parent, name, FastConv(layer, torch.bfloat16 if bf16 else layer.weight.dtype))
-            elif isinstance(layer, nn.ReLU | nn.LeakyReLU):
-                setattr(parent, name, FastActivation(getattr(layer, "negative_slope", 0.0), layer.inplace))
-            elif isinstance(layer, nn.BatchNorm2d):
-                setattr(parent, name, SeparateNorm(layer, batch_size))
-            elif isinstance(layer, nn.Sigmoid):
-                setattr(parent, name, FullSigmoid())
+    for part in twin.children() if isinstance(twin, Networks) else [twin]:
+        kernels = Kernels(part, bf16)
+        for parent in list(part.modules()):
+            for name, layer in parent.named_children():
+                if isinstance(layer, Conv):
+                    setattr(parent, name, FastConv(layer, kernels))
+                elif isinstance(layer, nn.ReLU | nn.LeakyReLU):
+                    setattr(parent, name, FastActivation(getattr(layer, "negative_slope", 0.0), layer.inplace))
+                elif isinstance(layer, nn.BatchNorm2d):
+                    setattr(parent, name, SeparateNorm(layer, batch_size))
+                elif isinstance(layer, nn.Sigmoid):
+                    setattr(parent, name, FullSigmoid())
     return twin
 
 
-class FastConv(nn.Module):
-    """Channels-last, in `dtype`, with the resampling folded into the kernel."""
+def kernels_of(twin: nn.Module) -> Kernels:
+    return next(layer.kernels for layer in twin.modules() if isinstance(layer, FastConv))
 
-    def __init__(self, plain: Conv, dtype: torch.dtype) -> None:
+
+class FastConv(nn.Module):
+    """Channels-last, in its kernel's number format, with the resampling folded into the kernel."""
+
+    def __init__(self, plain: Conv, kernels: Kernels) -> None:
         super().__init__()
         self.plain = plain
-        self.dtype = dtype
+        self.kernels = kernels
 
     def forward(self, x: Tensor) -> Tensor:
-        kernel, resampling = self.plain.kernel(), self.plain.resampling
-        bias: Tensor | None = self.plain.bias
-        growth = {"same": 1, "up": 4, "deconv": 4}.get(resampling, 0.25)
-        if not _on_gpu(x) and kernel.shape[0] * kernel.shape[1] * x.shape[2] ** 4 * growth <= _SMALL_MATRIX:
-            return _as_matrix(x.to(kernel.dtype), kernel, bias, resampling)
+        plain = self.plain
+        growth = {"same": 1, "up": 4, "deconv": 4}.get(plain.resampling, 0.25)
+        if not on_gpu(x) and plain.weight.shape[:2].numel() * x.shape[2] ** 4 * growth <= _SMALL_MATRIX:
+            return _as_matrix(x.to(plain.weight.dtype), plain.kernel(), plain.bias, plain.resampling)
 
-        x = x.to(self.dtype).contiguous(memory_format=torch.channels_last)
-        bias = None if bias is None else bias.to(self.dtype)
-        # Folding makes a 1×1 kernel four times the work, which a GPU does faster than it resamples.
-        if resampling in ("up", "down") and (kernel.shape[-1] == 3 or _on_gpu(x)):
-            kernel, resampling = _folded(kernel, resampling)
-        kernel = kernel.to(self.dtype, memory_format=torch.channels_last)
+        kernel, bias, resampling = self.kernels.of(plain)
+        x = x.to(kernel.dtype, memory_format=torch.channels_last)
         # What still resamples is 1×1, and so may run on the smaller side.
         if resampling == "up":
             return F.interpolate(_convolve(x, kernel, bias), scale_factor=2.0)
@@ -67,22 +71,9 @@ class FastConv(nn.Module):
         return _convolve(x, kernel, bias, stride=2 if resampling == "stride" else 1)
 
 
-def _on_gpu(x: Tensor) -> bool:
-    """A function, so that tests can take the GPU's route on a CPU."""
-    return not x.is_cpu
-
-
-def _folded(kernel: Tensor, resampling: Resampling) -> tuple[Tensor, Resampling]:
-    """A kernel with 2×2 resampling as one of stride 2, larger by one. For 3×3: 4 products a pixel in place of 9."""
-    if resampling == "down":
-        return F.avg_pool2d(kernel, 2, stride=1, padding=1), "stride"
-    summed = F.avg_pool2d(kernel, 2, stride=1, padding=1, divisor_override=1)
-    return summed.flip(2, 3).transpose(0, 1), "deconv"
-
-
 def _convolve(x: Tensor, kernel: Tensor, bias: Tensor | None, stride: int = 1) -> Tensor:
     padding = (kernel.shape[-1] - 1) // 2
-    if not (_on_gpu(x) and kernel.requires_grad):
+    if not (on_gpu(x) and kernel.requires_grad):
         return F.conv2d(x, kernel, bias, stride, padding)
     y: Tensor = _Convolution.apply(x, kernel, bias, stride, padding)
     return y
@@ -209,4 +200,4 @@ class FullSigmoid(nn.Module):
     """Gives fp32 images, like the real ones that they are mixed with."""
 
     def forward(self, x: Tensor) -> Tensor:
-        return x.to(torch.promote_types(x.dtype, torch.float32)).sigmoid()
+        return (x.float() if x.dtype == torch.bfloat16 else x).sigmoid()

@@ -1,7 +1,6 @@
 """Steps of Adam. Nothing here waits for the GPU before an interval ends."""
 
 import gc
-import math
 from collections import Counter
 from collections.abc import Callable
 from functools import cache
@@ -13,14 +12,14 @@ from torch import Tensor, nn
 from trainables.gan.config import GanConfig
 from trainables.gan.draws import Draws
 from trainables.gan.ema import Average
-from trainables.gan.fast import accelerate
+from trainables.gan.fast import accelerate, kernels_of
 from trainables.gan.methods.base import Loss, Method
 from trainables.gan.methods.distgan import DistGan
 from trainables.gan.methods.rpgan import RpGan
 from trainables.gan.methods.ssgan import SsGan
 from trainables.gan.networks import Networks
-from trainables.precision import repeatable
-from trainables.protocol import Diverged
+from trainables.precision import training_algorithms
+from trainables.tally import Tally
 
 METHODS: dict[str, type[Method]] = {"distgan": DistGan, "ssgan": SsGan, "rpgan": RpGan}
 LOSSES = ("loss_e", "loss_d", "rotation_d", "loss_g", "rotation_g")
@@ -29,40 +28,38 @@ _WARM_UP = 3
 
 
 class Loop:
-    """Takes a config in which nothing is left at `auto`."""
+    """Takes a config after `without_auto`."""
 
     def __init__(self, config: GanConfig, networks: Networks, average: Average | None, pixels: Tensor) -> None:
         device = pixels.device
         self.average = average
-        self.method = METHODS[config.method](
-            config, accelerate(networks, config.batch_size, config.precision == "bf16")
-        )
+        twins = accelerate(networks, config.batch_size, config.precision == "bf16")
+        self.method = METHODS[config.method](config, twins)
         self.draws = Draws(config, pixels, self.method.batches)
-        self.graphed = config.cuda_graph and pixels.is_cuda
-        self.totals = torch.zeros(len(LOSSES), 2, dtype=torch.float64, device=device)  # sum, count
-        self.seen = torch.zeros(len(LOSSES), 2, dtype=torch.float64, pin_memory=pixels.is_cuda)
+        self.graphed = config.cuda_graph is True and pixels.is_cuda
+        self.tally = Tally(LOSSES, device)
         self.parameters = {name: list(network.parameters()) for name, network in networks.named_children()}
         self.task_weights = {"discriminator": config.lambda_d, "generator": config.lambda_g}
         self.full_rates = {"encoder": config.lr, "discriminator": config.lr_d, "generator": config.lr}
         # Tensors, so that a captured graph sees them change.
         self.rates = {name: torch.tensor(rate, device=device) for name, rate in self.full_rates.items()}
+        self._lr_factor = 1.0
         betas = (config.beta1, config.beta2)
         self.optimisers = {
             name: torch.optim.Adam(group, self.rates[name], betas, fused=True, capturable=self.graphed)
             for name, group in self.parameters.items()
             if group
         }
+        self.kernels = {name: kernels_of(twins.get_submodule(name)) for name in self.optimisers}
         self._graphs: dict[str, torch.cuda.CUDAGraph] = {}
         self._eager_steps = Counter[str]()
         networks.requires_grad_(False)
 
     def run(self, start: int, steps: int) -> dict[str, float]:
         """Takes the steps from `start` on, and returns their mean losses."""
-        self.totals.zero_()
-        self.seen.zero_()
+        self.tally.reset()
         for step in range(start, start + steps):
-            for name, rate in self.rates.items():
-                rate.fill_(self.full_rates[name] * self.method.lr_factor(step))
+            self._set_rates(self.method.lr_factor(step))
             kind = self.method.schedule(step)
             self.draws.move_to(step)
             if self.graphed:
@@ -71,15 +68,21 @@ class Loop:
                 self._step()
             if self.average:
                 self.average.update(step + 1)
-            # On a GPU this copy arrives a few steps later, which is soon enough.
-            self.seen.copy_(self.totals, non_blocking=True)
-            _means(self.seen, step + 1)
-        return _means(self.totals, start + steps)
+            self.tally.watch(step + 1)
+        return self.tally.means(start + steps)
+
+    def _set_rates(self, factor: float) -> None:
+        if factor != self._lr_factor:
+            self._lr_factor = factor
+            for name, rate in self.rates.items():
+                rate.fill_(self.full_rates[name] * factor)
 
     def _step(self) -> None:
         # Handing each backward pass to autograd's GPU thread costs a fifth of a step that has no graph.
-        with torch.autograd.set_multithreading_enabled(False), repeatable():
+        with torch.autograd.set_multithreading_enabled(False), training_algorithms(self.method.config.cudnn_benchmark):
             self.method.step(self.draws, self._descend)
+        for kernels in self.kernels.values():
+            kernels.forget()  # a captured step must make all that it reads
 
     def _descend(self, name: str, compute: Callable[[], Loss]) -> None:
         parameters = self.parameters[name]
@@ -89,16 +92,15 @@ class Loop:
         total.backward(inputs=parameters)
         _require_grad(parameters, False)
         self.optimisers[name].step()
+        self.kernels[name].forget()
         for parameter in parameters:
             parameter.grad = None
         for part, value in (("loss", main), ("rotation", rotation)):
             if value is not None:
-                running, count = self.totals[LOSSES.index(f"{part}_{name[0]}")]
-                running += value.detach()
-                count += 1
+                self.tally.add(f"{part}_{name[0]}", value)
 
     def _replay(self, kind: str) -> None:
-        side = _side_stream(self.totals.device)
+        side = _side_stream(self.draws.pixels.device)
         if self._eager_steps[kind] < _WARM_UP:
             self._eager_steps[kind] += 1
             main = torch.cuda.current_stream()
@@ -122,6 +124,10 @@ class Loop:
         for name, state in moments.items():
             optimiser = self.optimisers[name]
             optimiser.load_state_dict({**optimiser.state_dict(), "state": state})
+            for parameter, loaded in optimiser.state.items():
+                # Fused Adam walks through memory, and a checkpoint's order may not be the parameter's.
+                for key in ("exp_avg", "exp_avg_sq"):
+                    loaded[key] = torch.empty_like(parameter).copy_(loaded[key])
             optimiser.param_groups[0]["lr"] = self.rates[name]  # loading made a copy
 
 
@@ -134,11 +140,3 @@ def _side_stream(device: torch.device) -> torch.cuda.Stream:
 def _require_grad(parameters: list[nn.Parameter], required: bool) -> None:
     for parameter in parameters:
         parameter.requires_grad = required
-
-
-def _means(totals: Tensor, step: int) -> dict[str, float]:
-    means = {name: total / count for name, (total, count) in zip(LOSSES, totals.tolist(), strict=True) if count}
-    for name, mean in means.items():
-        if not math.isfinite(mean):
-            raise Diverged(f"{name} is {mean} at step {step}")
-    return means

@@ -6,7 +6,6 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 
 from trainables.gan.config import GanConfig
@@ -251,8 +250,6 @@ def _light(plan: _Plan) -> _Family:
     generator += [*_normed(g_counts, 4, "deconv", 0.2), Conv(g_counts[-1], plan.channels, 4, "deconv"), nn.Sigmoid()]
     discriminator = Discriminator(down(), *plan.flat_heads(d_counts[-1], bottom))
     discriminator.scale = Centre()
-    for network in (nn.Sequential(*generator), discriminator):
-        network.to(memory_format=torch.channels_last)  # as the convolutions read them
     return [Centre(), *down(), *_to_noise(d_counts[-1], bottom)], generator, discriminator
 
 

@@ -18,6 +18,7 @@ from trainables.gan.ema import Average
 from trainables.gan.evaluation import Evaluator
 from trainables.gan.export import with_fixed_statistics
 from trainables.gan.fast import accelerate
+from trainables.gan.kernels import lay_out
 from trainables.gan.loop import Loop
 from trainables.gan.networks import Networks
 from trainables.gan.pretrained import load_pretrained
@@ -47,7 +48,7 @@ class GanTrainer:
         networks = Networks(self.config, *self.evaluator.images.pixels.shape[2:])
         if self.config.pretrained:
             load_pretrained(networks, self.config.pretrained)
-        return networks.to(self.device)
+        return self._placed(networks)
 
     @cached_property
     def average(self) -> Average | None:
@@ -108,22 +109,26 @@ class GanTrainer:
             "step": self.step,
             "side": self.networks.side,
             "channels": self.networks.channels,
-            "networks": self.networks.state_dict(),
+            "networks": _weights(self.networks),
             "adam": self._loop.moments() if self._loop else self._moments,
         }
         if self.average:
-            state["average"] = self.average.generator.state_dict()
+            state["average"] = _weights(self.average.generator)
         save_checkpoint(directory, state)
 
     def load(self, directory: Path) -> None:
         state = load_checkpoint(directory)
         networks = Networks(self.config, state["side"], state["channels"])
         networks.load_state_dict(state["networks"])
-        self.networks = networks.to(self.device)
+        self.networks = self._placed(networks)
         self.average = self._new_average()
         if self.average and "average" in state:
             self.average.generator.load_state_dict(state["average"])
         self.step, self._loop, self._moments = state["step"], None, state["adam"]
+
+    def _placed(self, networks: Networks) -> Networks:
+        lay_out(networks)
+        return networks.to(self.device)
 
     def _new_average(self) -> Average | None:
         return Average(self.networks.generator, self.config.ema) if self.config.ema else None
@@ -147,3 +152,8 @@ class GanTrainer:
             if not images.isfinite().all():
                 raise Diverged(f"the generator's images are not finite at step {self.step}")
             yield to_pixels(images[: count - start]).contiguous().cpu().numpy()
+
+
+def _weights(network: nn.Module) -> dict[str, Tensor]:
+    """In torch's usual order in memory, which other programs expect."""
+    return {name: tensor.contiguous() for name, tensor in network.state_dict().items()}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -45,8 +46,8 @@ class Batches(Dataset[tuple[Tensor, Tensor]]):
         size, count = self.config.micro_batch_size, len(self.split)
         return self._load(_Request(list(range(at, min(at + size, count))), None) for at in range(0, count, size))
 
-    def for_updates(self, updates: range) -> Iterator[list[Batch]]:
-        """For each update, its augmented micro-batches."""
+    def for_updates(self, updates: range) -> Iterator[Iterator[Batch]]:
+        """For each update, its augmented micro-batches. Each reaches the device only when it is asked for."""
         config, order = self.config, Order(len(self.split), self.config.seed)
         size = config.micro_batch_size
         starts = range(0, config.batch_size, size)
@@ -59,7 +60,7 @@ class Batches(Dataset[tuple[Tensor, Tensor]]):
 
         loaded = self._load(requests())
         for _ in updates:
-            yield [next(loaded) for _ in starts]
+            yield islice(loaded, len(starts))
 
     def __getitem__(self, request: _Request) -> tuple[Tensor, Tensor]:
         seeds: Sequence[int | None] = request.seeds or [None] * len(request.indices)

@@ -11,9 +11,10 @@ from pydantic import Field, model_validator
 
 from trainables.data import DATASETS
 from trainables.gan_mae.architecture import Architecture, ModelSize, find_checkpoint, weights_digest
-from trainables.protocol import Measurement, Objective, Operational, PathSetting, SettingError, TrainerConfig
+from trainables.protocol import Diverged, Measurement, Objective, Operational, PathSetting, SettingError, TrainerConfig
 
 if TYPE_CHECKING:
+    from trainables.gan_mae.splits import Splits
     from trainables.gan_mae.trainer import Training
 
 _OWN_SIZES = {"digits": 8, "cifar10": 32, "cifar100": 32, "stl10": 48}
@@ -221,6 +222,14 @@ class GanMaeConfig(TrainerConfig):
         start = f"encoder {weights_digest(find_checkpoint(self.pretrained)[0])}" if self.pretrained else "scratch"
         return Objective("accuracy", "max", f"{protocol}, from {start}")
 
+    def preflight(self, device: str) -> None:
+        from trainables.gan_mae.splits import noise_splits
+
+        # Two micro-batches need as much of the card as any number does.
+        short = {"batch_size": min(self.batch_size, 2 * self.micro_batch_size), "workers": 0, "pretrained": None}
+        with suppress(Diverged):  # which is the settings' doing
+            self.model_copy(update=short | {"match_flops": False}).build(device, noise_splits(self.image_size)).train(2)
+
     def prepare(self) -> None:
         if self.pretrained:
             for key, stored in asdict(find_checkpoint(self.pretrained)[1]).items():
@@ -237,8 +246,8 @@ class GanMaeConfig(TrainerConfig):
 
         return {"precision": best_precision(device)}
 
-    def build(self, device: str) -> Training:
+    def build(self, device: str, splits: Splits | None = None) -> Training:
         from trainables.gan_mae.finetuning import FineTuning
         from trainables.gan_mae.pretraining import PreTraining
 
-        return PreTraining(self, device) if self.stage == "pretrain" else FineTuning(self, device)
+        return (PreTraining if self.stage == "pretrain" else FineTuning)(self, device, splits)

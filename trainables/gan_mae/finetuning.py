@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import partial
 
 import torch
@@ -16,16 +17,17 @@ from trainables.gan_mae.networks import build_vit
 from trainables.gan_mae.optimisation import build_optimiser, layer_scale
 from trainables.gan_mae.passes import autocast
 from trainables.gan_mae.randomness import Purpose, seeded
-from trainables.gan_mae.splits import Split
+from trainables.gan_mae.splits import Split, Splits
 from trainables.gan_mae.timm_files import read_backbone
-from trainables.gan_mae.trainer import Losses, Training
+from trainables.gan_mae.trainer import Training
 
 
 class FineTuning(Training):
     metric = "accuracy"
+    losses = ("loss",)
 
-    def __init__(self, config: GanMaeConfig, device: str) -> None:
-        super().__init__(config, device)
+    def __init__(self, config: GanMaeConfig, device: str, splits: Splits | None = None) -> None:
+        super().__init__(config, device, splits)
         architecture, classes = config.sizes, len(self.splits.classes)
         with seeded(config.seed, Purpose.WEIGHTS):
             vit = build_vit(architecture, "avg", classes, config.drop_path)
@@ -41,17 +43,15 @@ class FineTuning(Training):
         mixers = [mixer(alpha=alpha, num_classes=classes) for mixer, alpha in wanted if alpha]
         self._mix = v2.RandomChoice(mixers) if mixers else v2.Identity()
 
-    def update(self, batches: list[Batch]) -> list[tuple[Losses, float]]:
-        reports = []
+    def update(self, batches: Iterable[Batch]) -> None:
         for batch in batches:
             images, targets = self._mix(batch.images, batch.labels)
             with autocast(self.device, self.bf16):
                 loss = F.cross_entropy(self.vit(images), targets, label_smoothing=self.config.label_smoothing)
             share = len(images) / self.config.batch_size
             (share * loss).backward()
-            reports.append(({"loss": loss.detach()}, share))
+            self.tally.add("loss", loss, share)
         self.descend(self.optimisers[0])
-        return reports
 
     def accuracy(self, split: Split) -> float:
         logits, labels = self.outputs(split)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -13,19 +15,20 @@ from trainables.gan_mae.flops import pretraining_flops
 from trainables.gan_mae.networks import GanMae, draw_visible, to_images, to_patches
 from trainables.gan_mae.optimisation import build_optimiser
 from trainables.gan_mae.passes import Passes
-from trainables.gan_mae.randomness import Purpose, seeded
-from trainables.gan_mae.splits import Split
-from trainables.gan_mae.trainer import Losses, Training
+from trainables.gan_mae.randomness import Purpose, derive_seeds, seeded
+from trainables.gan_mae.splits import Split, Splits
+from trainables.gan_mae.trainer import Training
 from trainables.metrics.probe import probe_accuracy
 from trainables.pictures import grid
 
 
 class PreTraining(Training):
     metric = "probe_accuracy"
+    losses = ("reconstruction_loss", "adversarial_loss", "gamma", "discriminator_loss", "discriminator_accuracy")
     network: GanMae
 
-    def __init__(self, config: GanMaeConfig, device: str) -> None:
-        super().__init__(config, device)
+    def __init__(self, config: GanMaeConfig, device: str, splits: Splits | None = None) -> None:
+        super().__init__(config, device, splits)
         with seeded(config.seed, Purpose.WEIGHTS):
             self.network = GanMae(config.sizes, config.probe_pool).to(self.device)
         self.vit = self.network.encoder
@@ -45,28 +48,35 @@ class PreTraining(Training):
             for adversarial in (config.adversarial, config.adversarial or config.match_flops)
         )
 
-    def update(self, batches: list[Batch]) -> list[tuple[Losses, float]]:
+    def update(self, batches: Iterable[Batch]) -> None:
         config = self.config
         # Drawn for the whole batch, so that the masks do not depend on how it is divided.
         visible = self._visible(config.batch_size).split(config.micro_batch_size)
-        reports, stored = [], []
+        # D trains only after G's step. Until then its images wait on the host, or the card would hold the whole batch.
+        waiting_on = self.device if len(visible) == 1 else torch.device("cpu")
+        as_d_reads = torch.bfloat16 if self.bf16 else torch.float32
+        stored = []
         for batch, positions in zip(batches, visible, strict=True):
             share = len(positions) / config.batch_size
-            losses, corrupted, mask = self.passes.generator(
-                to_patches(batch.images, config.patch_size), positions, share
-            )
+            patches = to_patches(batch.images, config.patch_size)
+            losses, corrupted, mask = self.passes.generator(patches, positions, share)
+            self._add(losses, share)
             if config.adversarial:
-                stored.append((corrupted, mask, share))
-            reports.append((losses, share))
+                stored.append((corrupted.to(as_d_reads).to(waiting_on, non_blocking=True), mask, share))
         self.descend(self.optimisers[0])
         if config.adversarial:
             for corrupted, mask, share in stored:
-                reports.append((self.passes.discriminator(corrupted, mask, share), share))
+                patches = corrupted.to(self.device, non_blocking=True).float()
+                self._add(self.passes.discriminator(patches, mask, share), share)
             self.descend(self.optimisers[1])
-        return reports
 
     def accuracy(self, split: Split) -> float:
-        return probe_accuracy(*self.outputs(self.splits.train[: self.config.probe_samples]), *self.outputs(split))
+        return self._probe(self.splits.train, split)
+
+    def rescore(self, seed: int) -> dict[str, float]:
+        """The validation images have chosen this step and these settings, so others take their place."""
+        (start,) = derive_seeds(seed, Purpose.RESCORING)
+        return self.metrics(self._probe(*self.splits.with_other_validation(start)))
 
     @torch.no_grad()
     def pictures(self) -> dict[str, NDArray[np.uint8]]:
@@ -84,6 +94,13 @@ class PreTraining(Training):
             rows.append(torch.where(flagged, corrupted.clamp(-1, 1).lerp(red, 0.4), corrupted))
         pixels = to_pixels((to_images(torch.cat(rows), config.sizes) + 1) / 2)
         return {"reconstructions": grid(pixels.cpu().numpy(), columns=len(shown))}
+
+    def _probe(self, fitted: Split, scored: Split) -> float:
+        return probe_accuracy(*self.outputs(fitted[: self.config.probe_samples]), *self.outputs(scored))
+
+    def _add(self, losses: dict[str, torch.Tensor], share: float) -> None:
+        for name, loss in losses.items():
+            self.tally.add(name, loss, share)
 
     def _visible(self, count: int) -> torch.Tensor:
         visible = draw_visible(count, self.config.sizes.patches, self.config.visible_patches)

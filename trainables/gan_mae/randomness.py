@@ -13,6 +13,7 @@ class Purpose(IntEnum):
     CROPS = 1
     UPDATE = 2
     PICTURES = 3
+    RESCORING = 4
 
 
 def derive_seeds(seed: int, purpose: Purpose, update: int = 0, count: int = 1) -> list[int]:

@@ -48,6 +48,12 @@ class Splits:
     classes: list[str]
     name: str  # for protocols: the same wherever the same images lie
 
+    def with_other_validation(self, start: int) -> tuple[Split, Split]:
+        """Training and validation images of the usual numbers. The stretch of `train` from `start` on validates."""
+        members, held = np.roll(self.train.members, -(start % len(self.train))), len(self.validation)
+        rest = np.concatenate([self.validation.members, members[held:]])
+        return replace(self.train, members=rest), replace(self.train, members=members[:held])
+
 
 @lru_cache(maxsize=1)
 def load_splits(data: str, validation_samples: int) -> Splits:
@@ -61,6 +67,13 @@ def load_splits(data: str, validation_samples: int) -> Splits:
     if not held:
         raise SettingError("data", f"{data} has too few images to hold some out for validation and test")
     return Splits(train[held:], train[:held], test, classes, name)
+
+
+def noise_splits(side: int) -> Splits:
+    """For trying a device before the data is there."""
+    pixels = np.random.default_rng(0).integers(256, size=(8, side, side, 3), dtype=np.uint8)
+    split = _in_memory(Images(pixels, np.arange(8) % 2, "noise", "noise"))
+    return Splits(split, split, split, ["0", "1"], "noise")
 
 
 def _in_memory(images: Images) -> Split:

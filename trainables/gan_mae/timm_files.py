@@ -39,7 +39,8 @@ def write_vit(
         },
     }
     (directory / DESCRIPTION_FILE).write_text(json.dumps(description, indent=2) + "\n")
-    (directory / WEIGHTS_FILE).write_bytes(safetensors.torch.save(vit.state_dict()))
+    weights = {name: tensor.cpu() for name, tensor in vit.state_dict().items()}
+    (directory / WEIGHTS_FILE).write_bytes(safetensors.torch.save(weights))
 
 
 def read_backbone(checkpoint: Path, vit: VisionTransformer) -> None:

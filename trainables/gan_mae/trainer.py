@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import copy
-import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from pathlib import Path
 
 import torch
@@ -16,37 +16,35 @@ from trainables.gan_mae.batches import Batch, Batches
 from trainables.gan_mae.config import GanMaeConfig
 from trainables.gan_mae.optimisation import schedule
 from trainables.gan_mae.randomness import Purpose, seeded
-from trainables.gan_mae.splits import Split, load_splits
+from trainables.gan_mae.splits import Split, Splits, load_splits
 from trainables.gan_mae.timm_files import write_vit
 from trainables.precision import full_precision, use_bf16
 from trainables.protocol import Diverged
-
-# Reading a loss waits for the GPU.
-CHECK_EVERY = 20
-
-Losses = dict[str, Tensor]
+from trainables.tally import Tally
 
 
 class Training(ABC):
     """A step is one update on `batch_size` images; more than one only where plain MAE matches GAN-MAE's FLOPs."""
 
     metric: str
+    losses: tuple[str, ...]
     network: nn.Module
     vit: VisionTransformer  # the part of `network` that is handed over
     optimisers: list[torch.optim.AdamW]
     image_flops: int
     step_flops: int  # per image too
 
-    def __init__(self, config: GanMaeConfig, device: str) -> None:
+    def __init__(self, config: GanMaeConfig, device: str, splits: Splits | None = None) -> None:
         self.config = config
         self.device = torch.device(device)
-        self.splits = load_splits(config.data, config.validation_samples)
+        self.splits = splits or load_splits(config.data, config.validation_samples)
         self.step = 0
         self.bf16 = use_bf16(config.precision, self.device)
+        self.tally = Tally(self.losses, self.device)
 
     @abstractmethod
-    def update(self, batches: list[Batch]) -> list[tuple[Losses, float]]:
-        """Step the optimisers once. Returns each pass's losses, with its share of the batch."""
+    def update(self, batches: Iterable[Batch]) -> None:
+        """Step the optimisers once, and add each pass's losses to the tally."""
 
     @abstractmethod
     def accuracy(self, split: Split) -> float:
@@ -56,25 +54,24 @@ class Training(ABC):
         config = self.config
         updates = range(self._updates(self.step), self._updates(self.step + steps))
         stream = Batches(self.splits.train, config, self.device).for_updates(updates)
-        totals: Losses = {}
+        self.tally.reset()
         self.network.train()
         for update, batches in zip(updates, stream, strict=True):
             # The middle of the update, so that neither the first nor the last has a rate of 0.
             self._set_rates((update + 0.5) / self._updates(config.steps))
             with seeded(config.seed, Purpose.UPDATE, update, cuda=self.device.type == "cuda"):
-                for losses, share in self.update(batches):
-                    totals |= {name: totals.get(name, 0) + share * loss.double() for name, loss in losses.items()}
-            if update % CHECK_EVERY == 0 or update == updates[-1]:
-                for name, total in totals.items():
-                    if not math.isfinite(total):
-                        raise Diverged(f"{name} is not finite by update {update + 1}")
+                self.update(batches)
+            self.tally.watch(update + 1)
         self.step += steps
-        return {name: float(total) / len(updates) for name, total in totals.items()}
+        return self.tally.means(updates.stop)
 
     def evaluate(self) -> dict[str, float]:
+        return self.metrics(self.accuracy(self.splits.validation))
+
+    def metrics(self, accuracy: float) -> dict[str, float]:
         images = self._updates(self.step) * self.config.batch_size
         return {
-            self.metric: self.accuracy(self.splits.validation),
+            self.metric: accuracy,
             "train_flops": float(images * self.image_flops),
             "epochs": images / len(self.splits.train),
         }

@@ -12,12 +12,17 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
 
-from trainables.cache import downloading
+from trainables.downloads import Remote, download, getting
 from trainables.precision import full_precision
 from trainables.protocol import SettingError
 
-# The start of the canonical weights' SHA-256, as their file name gives it.
-CANONICAL_INCEPTION = "6726825d"
+_INCEPTION_FILE = "weights-inception-2015-12-05-6726825d.pth"
+CANONICAL_INCEPTION = Remote(
+    f"https://github.com/toshas/torch-fidelity/releases/download/v0.2.0/{_INCEPTION_FILE}",
+    _INCEPTION_FILE,
+    "sha256",
+    "6726825d0af5f729cebd5821db510b11b1cfad8faad88a03f1befd49fb9129b2",
+)
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,7 @@ class Features:
     name: str  # for protocols
     network: Callable[[Tensor], Tensor] | None  # (N, 3, H, W) uint8 to (N, D); none for pixels
     device: str
+    weights: str = ""  # their digest, where the name does not hold it
 
     def stream(self, batches: Iterable[NDArray[np.uint8]], batch_size: int = 50) -> Iterator[NDArray[np.float32]]:
         """(N, D) features of (N, H, W, 1 or 3) images, of which the network sees `batch_size` at a time."""
@@ -55,34 +61,42 @@ def load_features(name: str, weights: Path | None = None, size: int | None = Non
 def _load(name: str, weights: Path | None, changed: int | None, size: int | None, device: str) -> Features:
     digest = None
     if weights is None:
-        guard = downloading("features", f"the weights of {name}", "Give a local file as feature_weights.")
+        way_out = "Run the command again to resume, or give a local file as feature_weights."
+        guard = getting("features", f"the weights of {name}", way_out)
     else:
-        guard = downloading("feature_weights", f"weights for {name} from {weights}", "Give that network's state dict.")
+        guard = getting("feature_weights", f"weights for {name} from {weights}", "Give that network's state dict.")
     with guard:
         if weights is not None:
             with weights.open("rb") as file:
-                digest = hashlib.file_digest(file, "sha256").hexdigest()[:8]
+                digest = hashlib.file_digest(file, "sha256").hexdigest()
         if name == "inception":
-            return _inception(weights, digest, device)
+            return _inception(weights or _canonical_weights(), digest or CANONICAL_INCEPTION.digest, device)
         return _timm(name, weights, digest, size, device)
 
 
-def _inception(weights: Path | None, digest: str | None, device: str) -> Features:
+def _canonical_weights() -> Path:
+    """torch-fidelity's own copy saves the download, but torch keeps that one unchecked."""
+    theirs = Path(torch.hub.get_dir(), "checkpoints", CANONICAL_INCEPTION.name)
+    return theirs if CANONICAL_INCEPTION.is_in(theirs) else download(CANONICAL_INCEPTION)
+
+
+def _inception(weights: Path, digest: str, device: str) -> Features:
     from torch_fidelity import FeatureExtractorInceptionV3
 
-    if weights is not None:
+    is_canonical = digest == CANONICAL_INCEPTION.digest
+    if not is_canonical:
         # torch-fidelity would run any code in the file; this refuses such a file first.
         torch.load(weights, map_location="cpu", weights_only=True)
-    model = FeatureExtractorInceptionV3("inception-v3-compat", ["2048"], weights and str(weights), verbose=False)
+    model = FeatureExtractorInceptionV3("inception-v3-compat", ["2048"], str(weights), verbose=False)
     model.to(device)
 
     def network(images: Tensor) -> Tensor:
         features: Tensor = model(images)[0]
         return features
 
-    if digest in (None, CANONICAL_INCEPTION):
-        return Features("fid", "inception", network, device)
-    return Features("inception_distance", f"inception with weights {digest}", network, device)
+    if is_canonical:
+        return Features("fid", "inception", network, device, digest)
+    return Features("inception_distance", f"inception with weights {digest[:8]}", network, device)
 
 
 def _timm(name: str, weights: Path | None, digest: str | None, size: int | None, device: str) -> Features:
@@ -108,5 +122,5 @@ def _timm(name: str, weights: Path | None, digest: str | None, size: int | None,
             network(torch.zeros(1, 3, 8, 8, device=device))
         except (AssertionError, RuntimeError) as error:
             raise SettingError("feature_size", f"{name} does not take images of {size} pixels: {error}") from error
-    described = f"{name} at {side} px" + (f" with weights {digest}" if digest else "")
+    described = f"{name} at {side} px" + (f" with weights {digest[:8]}" if digest else "")
     return Features(f"{model_name.partition('.')[0]}_distance", described, network, device)

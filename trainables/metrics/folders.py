@@ -12,6 +12,7 @@ from trainables.metrics.copies import EXAMINED, CopyFinder, shrink
 from trainables.metrics.features import Features
 from trainables.metrics.precision_recall import radii
 from trainables.metrics.reference import Reference, check_pixels_fit, protocol, score, summarise
+from trainables.precision import full_precision
 from trainables.protocol import SettingError
 
 LARGEST_SIDE = 1024
@@ -31,6 +32,7 @@ def usual_side(paths: list[Path]) -> int:
     return max(sorted(sides), key=sides.__getitem__)
 
 
+@full_precision()
 def compare(real: list[Path], fake: list[Path], features: Features, side: int | None) -> tuple[dict[str, float], str]:
     """The scores and their protocol. Both sets are cropped and resized as in training, by default to the smaller."""
     side = side or min(usual_side(real), usual_side(fake), LARGEST_SIDE)

@@ -4,9 +4,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from trainables.precision import full_precision
+
 ITERATIONS = 100
 
 
+@full_precision()
 def probe_accuracy(train: Tensor, train_labels: Tensor, test: Tensor, test_labels: Tensor) -> float:
     """Top-1 test accuracy of logistic regression on standardised (N, D) features, on their device.
 

@@ -17,6 +17,7 @@ from trainables.metrics.features import Features
 from trainables.metrics.fid import Gaussian, fit_gaussian, frechet_distance
 from trainables.metrics.kid import kernel_distance, similarity_within
 from trainables.metrics.precision_recall import precision_recall, radii
+from trainables.precision import full_precision
 from trainables.protocol import SettingError
 
 FORMAT = 1
@@ -35,6 +36,7 @@ class Reference:
         return similarity_within(self.points)
 
 
+@full_precision()
 def load_reference(images: Images, count: int, features: Features) -> Reference:
     """Statistics of `count` of the images: the same ones for every seed, and from the whole of a sorted dataset."""
 
@@ -45,7 +47,8 @@ def load_reference(images: Images, count: int, features: Features) -> Reference:
         reach = radii(points.to(features.device)).cpu()
         np.savez(entry / "real.npz", mean=gaussian.mean, factor=gaussian.factor, points=points, radii=reach)
 
-    key = hashlib.sha256(f"{images.digest} {min(count, len(images))} {features.name}".encode()).hexdigest()[:16]
+    described = f"{images.digest} {min(count, len(images))} {features.name}{features.weights}"
+    key = hashlib.sha256(described.encode()).hexdigest()[:16]
     return _read(cached(f"statistics/{key}", str(FORMAT), fill))
 
 
@@ -73,6 +76,7 @@ def summarise(batches: Iterable[NDArray[np.float32]]) -> tuple[Gaussian, Tensor]
     return fit_gaussian(passing()), torch.from_numpy(np.concatenate(first))
 
 
+@full_precision()
 def score(reference: Reference, features: Features, fakes: Iterable[NDArray[np.uint8]]) -> dict[str, float]:
     """The distance, KID, precision, recall, and `diversity`: the fakes' total variance as a share of the reals'."""
     gaussian, points = summarise(features.stream(fakes))

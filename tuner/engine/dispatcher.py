@@ -14,10 +14,12 @@ from tuner.engine.messages import (
     Outage,
     Outcome,
     PackedConfig,
+    Passed,
     SlotBroken,
     SlotHealthy,
     Update,
 )
+from tuner.engine.preparation import passed
 from tuner.engine.session import Session
 from tuner.errors import BadInput, RunFailed
 from tuner.policy import failures, forecast, points, schedule, stalls
@@ -146,6 +148,10 @@ class Dispatcher:
         if isinstance(outcome, SlotBroken):
             self._avoid(assignment, update.slot, outcome.failure)
             return True
+        if isinstance(outcome, Passed):
+            self._session.speed_settings[outcome.kind] = outcome.speed_settings
+            self._say(passed(update.slot, outcome))
+            return True
         if isinstance(outcome, SlotHealthy):
             running.checking, self._lost_checks = False, 0
             return True
@@ -272,6 +278,7 @@ class Dispatcher:
             pace=stalls.pace(snapshot, trial, sum(failure.kind == "stall" for failure in earlier)),
             is_retry=bool(earlier),
             check_slot=run.check_slot,
+            speed_settings=self._session.speed_settings,
         )
         self._running[run.key] = _Running(trial, run.check_slot, run.until)
         self._idle_at = None

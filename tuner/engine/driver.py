@@ -37,7 +37,7 @@ def run_on_ray(plan: Plan, folder: Folder, options: Options, address: str | None
         connection = stack.enter_context(ExitStack())
         ray = connection.enter_context(cluster.connect(session.plan, address, dashboard, signals))
         from tuner.engine.ray.capacity import Capacity, spans_machines
-        from tuner.engine.ray.preparing import preparing_slots
+        from tuner.engine.ray.preparing import PreparingSlots
         from tuner.engine.ray.tune import run_assignments
 
         logs.adopt("ray")
@@ -52,8 +52,15 @@ def run_on_ray(plan: Plan, folder: Folder, options: Options, address: str | None
             ray.check_alive()
             capacity.wanted()
 
-        with signals.deferred(), preparing_slots(spec, watch) as attempt:
-            preparation.begin(session, attempt, terminal.say, capacity.to_reach_two_cards())
+        with signals.deferred():
+            slots, say = PreparingSlots(spec, watch), terminal.say
+            sources = session.code.sources
+            session.speed_settings = preparation.check_cards(
+                session.plan, sources, slots.attempt, say, slots.on_each_kind
+            )
+            slots_to_ask = 1 if slots.unfit_cards else capacity.to_reach_two_cards()
+            preparation.begin(session, preparation.showing_progress(slots.attempt, say), say, slots_to_ask)
+            slots.release()
         search = Search(session, terminal)
         mirror = Mirror(session.record, folder, search.checkpoints.location, session.plan, terminal.say)
 

@@ -1,13 +1,17 @@
 """`tuner.run --estimate`: what a search would cost on this machine. It starts no Ray, and writes no output folder."""
 
+import os
 import time
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
 from typing import Any
 
-from tuner.engine.messages import Divergence, PackedConfig, Prepared, Refusal
+from tuner.engine import preparation
+from tuner.engine.messages import Divergence, PackedConfig, Preflight, Preparation, Prepared, Refusal, Update
 from tuner.engine.process import WorkerProcess
 from tuner.engine.rehearsal import Timing
 from tuner.engine.session import read_and_trust
+from tuner.engine.slot import Slot
 from tuner.errors import BadInput, RunFailed
 from tuner.policy.cost import Cost, cost
 from tuner.policy.decisions import Failure
@@ -43,14 +47,23 @@ def _ask(workers: list[WorkerProcess], method: str, *arguments: object) -> list[
     return list(replies.values())
 
 
-def _time(plan: Plan, count: int) -> tuple[Timing, float]:
+def _on_a_slot(work: Preflight | Preparation) -> Iterator[Update]:
+    with closing(Slot()) as slot:
+        slot.begin(work)
+        while True:
+            yield slot.poll(1)
+
+
+def _time(plan: Plan, count: int, say: Callable[[str], None]) -> tuple[Timing, float]:
     """The slowest worker's timing, and the seconds in which they warmed up."""
     sources, resources = read_and_trust(plan).sources, plan.spec.resources
+    os.environ.update(resources.worker_variables)
+    speed_settings = preparation.check_cards(plan, sources, _on_a_slot, say).get("", {})
     with ExitStack() as stack:
-        workers = [WorkerProcess(sources, resources.thread_variables) for _ in range(count)]
+        workers = [WorkerProcess(sources) for _ in range(count)]
         for worker in workers:
             stack.callback(worker.end)
-        config = PackedConfig.pack(plan, {}, sources)
+        config = PackedConfig.pack(plan, {}, sources).resolving(speed_settings)
         prepared: Prepared | Refusal = _ask(workers[:1], "prepare", config, resources.device)[0]
         if isinstance(prepared, Refusal):
             raise BadInput(*prepared.problems).within(plan.source)
@@ -85,7 +98,7 @@ def estimate(plan: Plan) -> None:
     spec, terminal = plan.spec, Terminal()
     slots, sharing = local_slots(plan)
     terminal.say(f"{spec.name}: timing a few steps. This machine holds {words.counted(slots, 'trial')} at once.")
-    timing, warming_up = _time(plan, min(sharing, _MOST_WORKERS))
+    timing, warming_up = _time(plan, min(sharing, _MOST_WORKERS), terminal.say)
     each_interval = timing.evaluation + timing.saving
     durations = Durations(
         step=timing.step + each_interval / spec.evaluate_every,

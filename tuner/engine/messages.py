@@ -1,6 +1,6 @@
 """What the driver asks of a slot and its worker, and what comes back."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from trainables import Objective, TrainerConfig
@@ -29,9 +29,22 @@ class PackedConfig:
     def pack(cls, plan: Plan, params: Params, sources: dict[str, bytes]) -> "PackedConfig":
         return cls(plan.spec.trainer, plan.spec.trainer_path, plan.values(params), plan.hidden, sources)
 
+    def resolving(self, auto: dict[str, Any]) -> "PackedConfig":
+        chosen = {key: value for key, value in auto.items() if self.values.get(key, "auto") == "auto"}
+        return replace(self, values=self.values | chosen)
+
     def unpack(self) -> TrainerConfig:
         hide(self.hidden)
         return find_config(self.trainer, self.folder).model_validate(self.values)
+
+
+@dataclass(frozen=True)
+class Preflight:
+    """Try the slot's card with the baseline's settings."""
+
+    config: PackedConfig
+    device: str
+    pace: Pace
 
 
 @dataclass(frozen=True)
@@ -61,10 +74,27 @@ class Assignment:
     pace: Pace
     is_retry: bool
     check_slot: bool
+    speed_settings: dict[str, dict[str, Any]]  # by the kinds of node that have passed the preflight
 
     @property
     def key(self) -> Key:
         return self.score or self.trial_key
+
+
+@dataclass(frozen=True)
+class Passed:
+    """A card has passed the preflight."""
+
+    kind: str = ""  # of its node
+    speed_settings: dict[str, Any] = field(default_factory=dict)
+    failure: Failure | None = None  # of the search for those
+
+
+@dataclass(frozen=True)
+class Unfit:
+    """A card has failed the preflight."""
+
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -115,7 +145,18 @@ class SlotHealthy:
 
 
 Outcome = (
-    Prepared | Refusal | Evaluation | Score | Divergence | Failure | BadCheckpoint | Outage | SlotBroken | SlotHealthy
+    Passed
+    | Unfit
+    | Prepared
+    | Refusal
+    | Evaluation
+    | Score
+    | Divergence
+    | Failure
+    | BadCheckpoint
+    | Outage
+    | SlotBroken
+    | SlotHealthy
 )
 
 

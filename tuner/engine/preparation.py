@@ -1,21 +1,61 @@
-"""Has a slot prepare the baseline's data, before any trial. So the driver needs neither the data nor a GPU."""
+"""Has slots try the cards and prepare the data, before any trial. So the driver needs neither the data nor a GPU."""
 
 import time
 from collections.abc import Callable, Iterator
 
-from tuner.engine.messages import PackedConfig, Preparation, Prepared, Refusal, Update
+from tuner.engine.messages import PackedConfig, Passed, Preflight, Preparation, Prepared, Refusal, Unfit, Update
+from tuner.engine.preflight import way_out
 from tuner.engine.session import Session
 from tuner.errors import BadInput, RunFailed
 from tuner.policy.decisions import Failure
 from tuner.policy.failures import TRIES
 from tuner.policy.stalls import Pace
-from tuner.views import trial_logs
+from tuner.spec.model import Params
+from tuner.spec.plan import Plan
+from tuner.views import trial_logs, words
 
 _BUSY_SECONDS = 20
 _KEPT_OUTPUT = 2**20
 
-# Begins the preparation on a slot, and yields its updates.
-Attempt = Callable[[Preparation], Iterator[Update]]
+# Begins the work on a slot, and yields its updates.
+Attempt = Callable[[Preflight | Preparation], Iterator[Update]]
+
+
+def check_cards(
+    plan: Plan,
+    sources: dict[str, bytes],
+    attempt: Attempt,
+    say: Callable[[str], None],
+    on_each_kind: Callable[[Preflight], list[Update]] = lambda _: [],
+) -> dict[str, Params]:
+    """The preflight, on each kind of node that has room, or else on the first slot. Returns their speed settings."""
+    spec = plan.spec
+    if not spec.resources.gpus:
+        return {}
+    say("Trying a few steps on the GPU.")
+    work = Preflight(PackedConfig.pack(plan, {}, sources), spec.resources.device, Pace(spec.stall_seconds))
+    found, problems = {}, []
+    for update in on_each_kind(work) or [next(update for update in attempt(work) if update.outcome)]:
+        match update.outcome:
+            case Passed(kind, settings):
+                say(passed(update.slot, update.outcome))
+                found[kind] = settings
+            case Unfit(reason):
+                problems.append(
+                    f"resources.gpus: {update.slot} fails the preflight: {words.brief(reason)} {way_out(reason)}"
+                )
+            case Refusal(refused):
+                raise BadInput(*refused).within(plan.source)
+    if problems:
+        raise BadInput(*problems).within(plan.source)
+    return found
+
+
+def passed(slot: str, result: Passed) -> str:
+    line = f"The preflight has passed on {slot}."
+    if result.failure:
+        return f"{line} A faster way to train has failed there, and stays off: {words.brief(result.failure.reason)}"
+    return f"{line} There, auto means {words.settings(result.speed_settings)}." if result.speed_settings else line
 
 
 def begin(session: Session, attempt: Attempt, say: Callable[[str], None], slots_to_ask: int = 1) -> None:
@@ -47,3 +87,19 @@ def begin(session: Session, attempt: Attempt, say: Callable[[str], None], slots_
                 if len(failures) >= TRIES:
                     raise RunFailed(f"The trainer could not prepare, in {TRIES} tries: {reason}\n{output[-2000:]}")
                 say(f"The worker that prepares the data: {reason}. Trying again, in a fresh worker.")
+
+
+def showing_progress(attempt: Attempt, say: Callable[[str], None]) -> Attempt:
+    """Says now and then the latest line that a busy slot has printed, such as a download's progress."""
+
+    def shown(work: Preflight | Preparation) -> Iterator[Update]:
+        latest, next_at = "", 0.0
+        for update in attempt(work):
+            if lines := update.output.strip().splitlines():
+                latest = lines[-1]
+            if latest and not update.outcome and time.monotonic() >= next_at:
+                say(latest)
+                latest, next_at = "", time.monotonic() + _BUSY_SECONDS
+            yield update
+
+    return shown

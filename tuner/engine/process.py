@@ -34,14 +34,14 @@ class Usage(NamedTuple):
 
 
 class WorkerProcess:
-    def __init__(self, sources: dict[str, bytes], variables: dict[str, str] | None = None) -> None:
+    def __init__(self, sources: dict[str, bytes]) -> None:
         self._connection, theirs = Pipe()
         # We hold the writing end too, or a trainer that redirects its output would leave a pipe that is always ready.
         self._pipe, self._writing_end = os.pipe()
         os.set_blocking(self._pipe, False)
         self._process = psutil.Popen(
             [sys.executable, "-P", "-u", "-m", __name__, str(theirs.fileno())],
-            env=os.environ | (variables or {}) | {"PYTHONPATH": os.pathsep.join(sys.path)},
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
             stdout=self._writing_end,
             stderr=self._writing_end,
             pass_fds=[theirs.fileno()],

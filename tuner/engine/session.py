@@ -22,6 +22,7 @@ from tuner.record.store import open_store, store_location
 from tuner.spec import trust
 from tuner.spec.code import Code, read_code
 from tuner.spec.fields import absolute
+from tuner.spec.model import Params
 from tuner.spec.plan import Plan, identity
 from tuner.spec.trainers import BUILT_IN, import_root, split_name
 from tuner.support import logs
@@ -93,6 +94,7 @@ class Session:
         self._code_changes: tuple[CodeChange, ...] = ()
         self.notes: list[str] = []
         self.conditions = ""
+        self.speed_settings: dict[str, Params] = {}  # by the kinds of node that have passed the preflight
         self._locked = False
         folder.check_usable(command, plan.spec.name)
         self.checkpoints = _checkpoints(command)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing
 
 from tuner.engine import preparation
-from tuner.engine.messages import Assignment, Preparation, Update
+from tuner.engine.messages import Assignment, Preflight, Preparation, Update
 from tuner.engine.search import Search
 from tuner.engine.session import Options, Session
 from tuner.engine.slot import Slot
@@ -20,11 +20,11 @@ _POLL_SECONDS = 0.2
 
 
 def _take_resources(plan: Plan) -> None:
-    os.environ.update(plan.spec.resources.thread_variables)
+    os.environ.update(plan.spec.resources.worker_variables)
     if plan.spec.resources.gpus:
         import torch
 
-        if not torch.cuda.is_available():
+        if not torch.cuda.device_count():  # which also counts a card whose driver is too old
             raise BadInput(plan.no_gpu("this machine")).within(plan.source)
 
 
@@ -37,7 +37,7 @@ def train_baseline(plan: Plan, folder: Folder, options: Options) -> None:
         _take_resources(session.plan)
         slot = stack.enter_context(closing(Slot()))
 
-        def updates(work: Assignment | Preparation) -> Iterator[Update]:
+        def updates(work: Assignment | Preflight | Preparation) -> Iterator[Update]:
             slot.begin(work)
             while True:
                 signals.check()
@@ -45,6 +45,7 @@ def train_baseline(plan: Plan, folder: Folder, options: Options) -> None:
                 print(redact(update.output), end="", flush=True)
                 yield update
 
+        session.speed_settings = preparation.check_cards(session.plan, session.code.sources, updates, terminal.say)
         preparation.begin(session, updates, terminal.say)
         search = Search(session, terminal)
         with signals.deferred(), search.running(with_report=False):

@@ -14,10 +14,14 @@ from tuner.engine.messages import (
     Outage,
     Outcome,
     PackedConfig,
+    Passed,
+    Preflight,
     Preparation,
+    Refusal,
     SlotBroken,
     SlotHealthy,
     Started,
+    Unfit,
     Update,
 )
 from tuner.engine.process import WorkerProcess
@@ -38,12 +42,19 @@ _MOST_OUTPUT = 2**20  # characters in one update
 Waiting = Generator[None, None, Any]
 
 
+def _as_failure(reply: Divergence | Failure) -> Failure:
+    return Failure("error", f"it diverged: {reply.reason}") if isinstance(reply, Divergence) else reply
+
+
 class Slot:
     def __init__(
         self,
         new_worker: Callable[[dict[str, bytes]], WorkerProcess] = WorkerProcess,
         memory_is_short: Callable[[], bool] = lambda: False,
+        kind: str = "",
     ) -> None:
+        """`kind` is that of its node."""
+        self._kind = kind
         self._new_worker, self._memory_is_short = new_worker, memory_is_short
         self._worker: WorkerProcess | None = None
         self._busy = self._checking = False
@@ -52,7 +63,7 @@ class Slot:
         self._outcomes: Iterator[Outcome | None] = iter(())
         self._name = "a slot"
 
-    def begin(self, work: Assignment | Preparation) -> None:
+    def begin(self, work: Assignment | Preflight | Preparation) -> None:
         """Drops what it was doing."""
         if self._busy:
             self.close()
@@ -60,7 +71,7 @@ class Slot:
         card = os.environ.get("CUDA_VISIBLE_DEVICES") if work.device == "cuda" else None
         self._name = f"{f'GPU {card}' if card else 'a slot'} on {socket.gethostname()}"
         self._output, self._checking = "", False
-        self._outcomes = self._prepare(work) if isinstance(work, Preparation) else self._run(work)
+        self._outcomes = self._run(work) if isinstance(work, Assignment) else self._prepare(work)
 
     def poll(self, seconds: float) -> Update:
         """Works until there is an outcome, or for about `seconds`."""
@@ -85,18 +96,49 @@ class Slot:
         taken, self._output = self._output[:end], self._output[end:]
         return taken
 
-    def _prepare(self, work: Preparation) -> Iterator[Outcome | None]:
-        yield (yield from self._call(work.config, work.pace.for_start(), "prepare", work.config, work.device))
+    def _prepare(self, work: Preflight | Preparation) -> Iterator[Outcome | None]:
+        if isinstance(work, Preflight):
+            yield (yield from self._preflight(work))
+        else:
+            yield (yield from self._call(work.config, work.pace.for_start(), "prepare", work.config, work.device))
+
+    def _preflight(self, work: Preflight) -> Generator[None, None, Passed | Unfit | Refusal]:
+        """In a worker of its own: what is tried here may leave the process unable to use the card."""
+        self.close()
+        config, limits = work.config, work.pace.for_preflight()
+        reply: Passed | Unfit | Refusal | Failure = yield from self._call(
+            config, limits, "preflight", config, work.device
+        )
+        if isinstance(reply, Passed):
+            found = yield from self._call(config, limits, "speed_settings", config, work.device)
+            reply = Passed(self._kind, found) if isinstance(found, dict) else Passed(self._kind, {}, _as_failure(found))
+        self.close()
+        return Unfit(reply.reason) if isinstance(reply, Failure) else reply
+
+    def _admit(self, assignment: Assignment) -> Generator[Outcome | None, None, Assignment | SlotBroken]:
+        """The assignment with this node's speed settings. A kind of node that has joined late gets its preflight."""
+        settings = assignment.speed_settings.get(self._kind)
+        if settings is None and assignment.device != "cpu":
+            reply = yield from self._preflight(Preflight(assignment.known_good, assignment.device, assignment.pace))
+            if not isinstance(reply, Passed):
+                reason = " ".join(reply.problems) if isinstance(reply, Refusal) else reply.reason
+                return SlotBroken(Failure("error", reason))
+            yield reply
+            settings = reply.speed_settings
+        return replace(assignment, config=assignment.config.resolving(settings or {}))
 
     def _run(self, assignment: Assignment) -> Iterator[Outcome | None]:
         yield from self._clear(assignment)
-        outcome = None
-        if assignment.check_slot:
+        outcome: Outcome | None = None
+        admitted = yield from self._admit(assignment)
+        if isinstance(admitted, SlotBroken):
+            outcome = admitted
+        elif assignment.check_slot:
             outcome = yield from self._check(assignment)
         if isinstance(outcome, SlotHealthy):
             yield outcome
-        if not isinstance(outcome, SlotBroken | Outage):
-            outcome = yield from self._work(assignment)
+        if isinstance(admitted, Assignment) and not isinstance(outcome, SlotBroken | Outage):
+            outcome = yield from self._work(admitted)
         yield outcome
         while isinstance(outcome, SlotBroken):  # a card that was full may be free again later
             self.close()
@@ -130,9 +172,7 @@ class Slot:
         if isinstance(reply, Evaluation):
             yield from self._call(check.config, _RELEASE, "release")
             return SlotHealthy()
-        if isinstance(reply, Divergence):
-            reply = Failure("error", f"it diverged: {reply.reason}")
-        return SlotBroken(reply) if isinstance(reply, Failure) else reply
+        return SlotBroken(_as_failure(reply)) if isinstance(reply, Divergence | Failure) else reply
 
     def _work(self, assignment: Assignment) -> Generator[Outcome | None, None, Outcome]:
         """Yields each evaluation, and returns what ends them."""

@@ -22,6 +22,7 @@ from trainables import (
     SettingError,
     Trainer,
 )
+from tuner.engine import preflight
 from tuner.engine.messages import (
     SLOT_CHECK,
     Assignment,
@@ -30,10 +31,12 @@ from tuner.engine.messages import (
     Outage,
     Outcome,
     PackedConfig,
+    Passed,
     Prepared,
     Refusal,
     SlotBroken,
     Started,
+    Unfit,
 )
 from tuner.engine.rehearsal import Rehearsal, Timing
 from tuner.errors import BadInput, describe
@@ -223,6 +226,12 @@ class Worker:
     def __init__(self) -> None:
         self._training: _Training | None = None
         self._rehearsal: Rehearsal | None = None
+
+    def preflight(self, config: PackedConfig, device: str) -> Passed | Unfit | Refusal:
+        return preflight.try_card(config, device)
+
+    def speed_settings(self, config: PackedConfig, device: str) -> dict[str, Any] | Outcome:
+        return _outcome_of(lambda: preflight.speed_settings(config, device))
 
     def prepare(self, config: PackedConfig, device: str) -> Prepared | Refusal:
         return _prepare(config, device)

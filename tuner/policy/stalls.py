@@ -7,6 +7,7 @@ from tuner.record.model import Snapshot, Trial
 
 _LEAST_SECONDS = 600
 _UNKNOWN_PACE_SECONDS = 1800
+_PREFLIGHT_SECONDS = 30
 _OWN_FACTOR = 10
 _OTHERS_FACTOR, _OTHERS_LEAST_SECONDS = 100, 3600  # another setting may be far slower
 
@@ -32,6 +33,10 @@ class Pace:
     def _patience(self) -> int:
         """A derived limit may just have been too short, so each stall doubles it."""
         return int(2**self.stalls)
+
+    def for_preflight(self) -> Limits:
+        """Nothing in it waits for anything but the card."""
+        return Limits(idle=self.stall_seconds or _PREFLIGHT_SECONDS)
 
     def for_start(self) -> Limits:
         """Preparing may download or compute for hours, so only doing nothing is a stall."""

@@ -58,16 +58,22 @@ class Resources(Settings):
     """What one trial gets."""
 
     cpus: float = Field(default=1, ge=0.01, description="CPU cores, and so threads.")
-    gpus: float = Field(default=0, ge=0, description="Share of one GPU: 0.5 puts two trials on a card.")
+    gpus: float = Field(
+        default=0, ge=0, description="Share of one GPU: 0.5 lets two trials share a card. With 0, a trial sees none."
+    )
 
     @property
     def device(self) -> str:
         return "cuda" if self.gpus else "cpu"
 
     @property
-    def thread_variables(self) -> dict[str, str]:
+    def worker_variables(self) -> dict[str, str]:
         """For a worker's environment. The last bits of a result depend on the number of threads."""
-        return dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"], str(math.ceil(self.cpus)))
+        names = ["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"]
+        variables = dict.fromkeys(names, str(math.ceil(self.cpus)))
+        if not self.gpus:
+            variables["CUDA_VISIBLE_DEVICES"] = ""  # Ray hides no card from a trial that asks for none
+        return variables
 
     @field_validator("cpus")
     @classmethod

@@ -1,9 +1,9 @@
+import hashlib
 import os
 import pickle
 import shutil
-import socket
 from concurrent.futures import ThreadPoolExecutor
-from urllib.request import urlopen
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,7 +11,7 @@ from PIL import Image
 from sklearn.datasets import load_digits
 from torchvision import datasets
 
-from trainables import SettingError, cache
+from trainables import SettingError
 from trainables.data import files
 from trainables.data.batches import Order
 from trainables.data.images import load_images, load_labelled
@@ -23,12 +23,20 @@ def downloads(tmp_path, monkeypatch):
     monkeypatch.setenv("TUNER_CACHE", str(tmp_path))
     for module in (datasets.cifar, datasets.stl10):
         monkeypatch.setattr(module, "check_integrity", lambda path, md5: os.path.isfile(path))  # noqa: PTH113
-        monkeypatch.setattr(module, "download_and_extract_archive", refuse)
+    for source in (datasets.CIFAR10, datasets.CIFAR100, datasets.STL10):
+        monkeypatch.setattr(source, "url", "no address")
     return tmp_path / "downloads"
 
 
-def refuse(*_, **__):
-    raise OSError("no network")
+def write_cifar(root, source, key):
+    planes = np.random.default_rng(0).integers(256, size=(2, 3, 32, 32), dtype=np.uint8)
+    folder = root / source.base_folder
+    folder.mkdir(parents=True)
+    for batches, labels in ((source.train_list, [3, 7]), (source.test_list, [1, 2])):
+        for file, _ in batches:
+            (folder / file).write_bytes(pickle.dumps({"data": planes.reshape(2, -1), key: labels}))
+    (folder / source.meta["filename"]).write_bytes(pickle.dumps({source.meta["key"]: []}))
+    return planes
 
 
 def test_the_digits_are_scikit_learns():
@@ -41,13 +49,7 @@ def test_the_digits_are_scikit_learns():
     ("name", "source", "key"), [("cifar10", datasets.CIFAR10, "labels"), ("cifar100", datasets.CIFAR100, "fine_labels")]
 )
 def test_cifar_is_read_from_its_batches(name, source, key, downloads):
-    planes = np.random.default_rng(0).integers(256, size=(2, 3, 32, 32), dtype=np.uint8)
-    folder = downloads / source.base_folder
-    folder.mkdir(parents=True)
-    for batches, labels in ((source.train_list, [3, 7]), (source.test_list, [1, 2])):
-        for file, _ in batches:
-            (folder / file).write_bytes(pickle.dumps({"data": planes.reshape(2, -1), key: labels}))
-    (folder / source.meta["filename"]).write_bytes(pickle.dumps({source.meta["key"]: []}))
+    planes = write_cifar(downloads, source, key)
     train, test = load_labelled(name)
     assert (train.name, len(load_images(name))) == (name, 2 * len(source.train_list))
     assert (train.labels[:2].tolist(), test.labels.tolist()) == ([3, 7], [1, 2])
@@ -68,21 +70,30 @@ def test_stl10_trains_on_its_unlabelled_split_upright_at_48_pixels(downloads):
     assert [part.labels.tolist() for part in load_labelled("stl10")] == [[9, 9], [9]]
 
 
-def test_a_failed_download_says_where_the_archive_goes(downloads):
-    with pytest.raises(SettingError, match=f"data: cannot get cifar10: no network. Put its archive in {downloads}"):
-        load_images("cifar10")
+@pytest.fixture
+def cifar10_on(server, downloads, tmp_path, monkeypatch):
+    """A server with a small archive in CIFAR-10's format, which stands for the real one."""
+    write_cifar(tmp_path / "source", datasets.CIFAR10, "labels")
+    server.content = Path(shutil.make_archive(tmp_path / "archive", "gztar", tmp_path / "source")).read_bytes()
+    monkeypatch.setattr(datasets.CIFAR10, "url", server.url)
+    monkeypatch.setattr(datasets.CIFAR10, "tgz_md5", hashlib.md5(server.content).hexdigest())
+    return server
 
 
-def test_a_download_that_stalls_is_given_up(monkeypatch):
-    monkeypatch.setattr(cache, "STALL_SECONDS", 0.1)
-    monkeypatch.setenv("no_proxy", "*")
-    with (
-        socket.create_server(("127.0.0.1", 0)) as silent,
-        pytest.raises(SettingError, match="timed out"),
-        cache.downloading("data", "it", ""),
+def test_a_failed_download_says_where_the_archive_goes_and_the_next_run_resumes_it(cifar10_on, downloads):
+    cifar10_on.script = [1000, "refuse"]
+    with pytest.raises(
+        SettingError, match=f"data: cannot get cifar10: 404.* put cifar-10-python.tar.gz in {downloads}"
     ):
-        urlopen(f"http://127.0.0.1:{silent.getsockname()[1]}")
-    assert socket.getdefaulttimeout() is None
+        load_images("cifar10")
+    assert len(load_images("cifar10")) == 10
+    assert cifar10_on.starts == [0, 1000, 1000]
+
+
+def test_an_archive_that_was_put_into_the_cache_needs_no_network(cifar10_on, downloads):
+    downloads.mkdir()
+    (downloads / "cifar-10-python.tar.gz").write_bytes(cifar10_on.content)
+    assert (len(load_images("cifar10")), cifar10_on.starts) == (10, [])
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 import torch
-from torch.nn.utils import parameters_to_vector
 
 from trainables.gan import GanConfig
 
@@ -16,7 +15,7 @@ def build(**settings):
 
 
 def weights(network):
-    return parameters_to_vector(network.parameters()).detach()
+    return torch.cat([parameter.flatten() for parameter in network.parameters()]).detach()
 
 
 @pytest.mark.parametrize("method", ["distgan", "ssgan", "rpgan"])

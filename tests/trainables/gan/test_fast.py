@@ -8,9 +8,9 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from benchmarks import plain
-from trainables.gan import GanConfig, critic, fast
+from trainables.gan import GanConfig, critic, fast, kernels
 from trainables.gan.draws import Draws
-from trainables.gan.fast import FastConv, accelerate
+from trainables.gan.fast import accelerate
 from trainables.gan.layers import Conv
 from trainables.gan.loop import METHODS
 from trainables.gan.networks import Networks
@@ -20,7 +20,8 @@ TASKS = [("none", "paper"), *itertools.product(("ss", "ms"), ("paper", "release"
 
 @pytest.fixture
 def as_on_a_gpu(monkeypatch):
-    monkeypatch.setattr(fast, "_on_gpu", lambda _: True)
+    for module in (fast, kernels):
+        monkeypatch.setattr(module, "on_gpu", lambda _: True)
 
 
 def gradients(loss, network):
@@ -32,6 +33,7 @@ def setting(side=16, **settings):
     settings = {"augment": 0.0} | settings
     config = GanConfig(width=1 / 32, batch_size=6, lambda_g=0.3, gamma=0.2, **settings)
     networks = Networks(config, side, 3).double()
+    kernels.lay_out(networks)
     rng = torch.Generator().manual_seed(0)
     for parameter in networks.parameters():
         parameter.data += 0.05 * torch.randn(parameter.shape, generator=rng)  # biases start at 0
@@ -133,7 +135,7 @@ def test_each_convolution_equals_its_plain_form(size, resampling, side):
     for parameter in layer.parameters():
         parameter.data.normal_(generator=rng)
     x = torch.randn(2, 3, side, side, dtype=torch.float64, generator=rng, requires_grad=True)
-    actual, expected = FastConv(layer, torch.float64)(x), layer(x)
+    actual, expected = accelerate(torch.nn.Sequential(layer), 2)(x), layer(x)
     torch.testing.assert_close(actual, expected)
     inputs = [x, *layer.parameters()]
     torch.testing.assert_close(*(torch.autograd.grad(y.sin().sum(), inputs) for y in (actual, expected)))
@@ -159,14 +161,20 @@ def test_a_gpu_takes_a_penaltys_gradient_without_image_sized_kernels(size, resam
         return gradients(slope.square().sum(), layer)
 
     with Recording():
-        actual = penalty_gradients(FastConv(layer, torch.float64))
+        actual = penalty_gradients(accelerate(torch.nn.Sequential(layer), 2))
     torch.testing.assert_close(actual, penalty_gradients(layer))
     assert kernel_sides == {size}
 
 
+@pytest.mark.parametrize("architecture", ["dcgan", "resnet"])
 @pytest.mark.parametrize("method", ["distgan", "ssgan"])
-def test_whole_steps_reach_the_plain_trainers_images(method):
-    config = GanConfig(data="digits", architecture="dcgan", method=method, width=0.125, d_steps=2, precision="fp32")
+def test_whole_steps_reach_the_plain_trainers_images(method, architecture, request):
+    """The GPU's route keeps its kernels between passes, and must make them anew after each update."""
+    if architecture == "resnet":
+        request.getfixturevalue("as_on_a_gpu")
+    config = GanConfig(
+        data="digits", architecture=architecture, method=method, width=0.125, d_steps=2, precision="fp32"
+    )
     noise = torch.linspace(-1, 1, 8 * 128).view(8, 128).sin()
     images = []
     for trainer in (config.build("cpu"), plain.PlainTrainer(config, "cpu")):
@@ -188,3 +196,17 @@ def test_bf16_keeps_the_loss_in_fp32_and_the_gradients_direction(architecture):
     torch.testing.assert_close(actual, expected, rtol=0.03, atol=0)
     flat = [torch.cat([part.flatten() for part in gradients(x, networks.discriminator)]) for x in (actual, expected)]
     assert torch.cosine_similarity(*flat, dim=0) > 0.99
+
+
+def test_one_cast_for_all_kernels_gives_each_its_own_values_and_gradient(as_on_a_gpu):
+    networks = setting(resnet_form="release")[1].float()
+    for network in networks.children():
+        in_bf16, in_fp32 = (kernels.Kernels(network, bf16) for bf16 in (True, False))
+        layers = [layer for layer in network.modules() if isinstance(layer, Conv)]
+        actual, expected = (
+            [part for layer in layers for part in made.of(layer)[:2] if part is not None] for made in (in_bf16, in_fp32)
+        )
+        expected = [part.bfloat16() for part in expected]
+        torch.testing.assert_close(actual, expected, rtol=0, atol=0)
+        losses = (sum(part.float().sin().sum() for part in parts) for parts in (actual, expected))
+        torch.testing.assert_close(*(gradients(loss, network) for loss in losses), rtol=0, atol=0)

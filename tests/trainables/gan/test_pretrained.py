@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 import torch
-from torch.nn.utils import parameters_to_vector
 
 from trainables import SettingError
 from trainables.gan import GanConfig
@@ -11,7 +10,7 @@ TINY |= {"fake_samples": 30, "ema": 0.5}
 
 
 def same(a, b):
-    return torch.equal(parameters_to_vector(a.parameters()), parameters_to_vector(b.parameters()))
+    return all(torch.equal(*pair) for pair in zip(a.parameters(), b.parameters(), strict=True))
 
 
 @pytest.fixture

@@ -35,8 +35,8 @@ def test_labels_belong_to_their_images(write_classes, tmp_path):
     assert torch.equal(batch.images.mean(dim=(2, 3)).argmax(dim=1), batch.labels)
 
 
-def test_only_the_images_of_the_current_update_are_decoded(write_classes, tmp_path, monkeypatch):
-    updates, opened, decode = stream(write_classes(tmp_path), range(10**9)), [], files.decode
+def test_only_the_images_of_the_current_micro_batch_are_decoded(write_classes, tmp_path, monkeypatch):
+    updates, opened, decode = stream(write_classes(tmp_path), range(10**9), micro_batch_size=4), [], files.decode
     monkeypatch.setattr(files, "decode", lambda path: opened.append(path) or decode(path))
-    next(updates)
-    assert len(opened) == 6
+    next(next(updates))
+    assert len(opened) == 4

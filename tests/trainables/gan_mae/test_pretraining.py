@@ -1,5 +1,6 @@
 import copy
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ import timm
 import torch
 
 from trainables import Diverged
+from trainables.gan_mae.passes import Passes
 
 
 def weights(network):
@@ -141,3 +143,52 @@ def test_the_exported_encoder_traces_with_any_batch_size(build):
     program = torch.export.export(module, (example,), dynamic_shapes=({0: torch.export.Dim("batch")},))
     images = torch.randn(5, 3, 8, 8)
     torch.testing.assert_close(program.module()(images), trainer.vit(images))
+
+
+def test_rescoring_validates_on_other_images_and_fits_the_probe_without_them(build, monkeypatch):
+    trainer = build(probe_samples=300)
+    trainer.train(10)
+    read, outputs = [], trainer.outputs
+    monkeypatch.setattr(trainer, "outputs", lambda split: read.append(set(split.members)) or outputs(split))
+    first, again, other = (trainer.rescore(seed) for seed in (1, 1, 2))
+    (fitted, scored), splits = read[:2], trainer.splits
+    assert (len(fitted), len(scored)) == (300, len(splits.validation))
+    assert not scored & (fitted | set(splits.validation.members))
+    assert first == again and read[5] != scored
+    for rescored in (first, other):
+        assert rescored == pytest.approx(trainer.evaluate(), abs=0.1)
+
+
+def test_d_gets_the_same_images_from_the_host_as_it_would_from_the_device(build, monkeypatch):
+    """They wait there in bf16, which is what D's first layer makes of them anyway."""
+    trainer = build(precision="bf16", micro_batch_size=3)
+    made, judged = [], []
+    generator, discriminator = Passes.generator, Passes.discriminator
+    monkeypatch.setattr(Passes, "generator", lambda *a: made.append(generator(*a)) or made[-1])
+    monkeypatch.setattr(Passes, "discriminator", lambda *a: judged.append(a[1]) or discriminator(*a))
+    trainer.train(1)
+    assert [len(patches) for patches in judged] == [3, 3, 2]
+    for (_, corrupted, _), patches in zip(made, judged, strict=True):
+        assert torch.equal(trainer.passes.judge(patches), trainer.passes.judge(corrupted))
+
+
+STORED = Path(__file__).parent / "format_1"  # never regenerated
+IMAGES = torch.linspace(-1, 1, 2 * 3 * 64).view(2, 3, 8, 8).mul(9).sin()
+
+
+def test_a_checkpoint_in_format_1_scores_and_continues_as_in_the_release_that_stored_it(build):
+    trainer = build(steps=40, batch_size=6, micro_batch_size=4, probe_samples=200)
+    trainer.load(STORED)
+    before, after = np.load(STORED / "features.npy")
+    np.testing.assert_allclose(trainer.export()[0](IMAGES), before, atol=1e-5)
+    assert trainer.evaluate()["probe_accuracy"] == pytest.approx(0.850, abs=0.01)
+    losses = {"reconstruction_loss": 1.2792, "adversarial_loss": -1.1866, "gamma": 0.0770}
+    losses |= {"discriminator_loss": 0.5826, "discriminator_accuracy": 0.7083}
+    assert trainer.train(5) == pytest.approx(losses, abs=1e-3)
+    np.testing.assert_allclose(trainer.export()[0](IMAGES), after, atol=1e-4)
+
+
+def test_its_encoder_can_be_fine_tuned(build):
+    stored, trainer = build(), build(pretrained=STORED)
+    stored.load(STORED)
+    torch.testing.assert_close(trainer.vit.blocks.state_dict(), stored.vit.blocks.state_dict(), rtol=0, atol=0)

@@ -2,6 +2,7 @@
 
 import fractions
 import hashlib
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -49,22 +50,43 @@ def test_inception_features_are_torch_fidelitys_at_any_batch_size(inception_weig
         np.testing.assert_allclose(actual, expected, atol=1e-4, rtol=0)
 
 
-def test_only_the_canonical_weights_are_called_fid(inception_weights, monkeypatch):
+@pytest.fixture
+def canonical(inception_weights, server, tmp_path, monkeypatch):
+    """The seeded weights stand for the canonical ones, on a loopback server. Both caches are empty."""
+    server.content = inception_weights.read_bytes()
+    monkeypatch.setattr("trainables.downloads._CHUNK_BYTES", 2**20)
+    remote = replace(features.CANONICAL_INCEPTION, url=server.url, digest=hashlib.sha256(server.content).hexdigest())
+    monkeypatch.setattr(features, "CANONICAL_INCEPTION", remote)
+    monkeypatch.setenv("TUNER_CACHE", str(tmp_path / "ours"))
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path))
+    (tmp_path / "hub/checkpoints").mkdir(parents=True)
+    return tmp_path / "hub/checkpoints" / remote.name
+
+
+def test_only_the_canonical_weights_are_called_fid(inception_weights, request):
     digest = hashlib.sha256(inception_weights.read_bytes()).hexdigest()[:8]
     other = load_features("inception", inception_weights)
     assert (other.metric, other.name) == ("inception_distance", f"inception with weights {digest}")
-    assert f"-{features.CANONICAL_INCEPTION}.pth" in feature_extractor_inceptionv3.URL_INCEPTION_V3
-    monkeypatch.setattr(features, "CANONICAL_INCEPTION", digest)
+    assert features.CANONICAL_INCEPTION.url == feature_extractor_inceptionv3.URL_INCEPTION_V3
+    assert features.CANONICAL_INCEPTION.name.endswith(f"-{features.CANONICAL_INCEPTION.digest[:8]}.pth")
+    request.getfixturevalue("canonical")
     features._load.cache_clear()
     assert load_features("inception", inception_weights).metric == "fid"
 
 
-def test_a_failed_download_is_an_error_and_nothing_stands_in(monkeypatch):
-    def refuse(*_, **__):
-        raise OSError("no network")
+@pytest.mark.parametrize(("found", "downloads"), [("whole", 0), ("cut off", 1), ("other weights", 1)])
+def test_a_file_in_torchs_cache_is_used_only_if_it_is_the_right_one(found, downloads, canonical, server):
+    whole = server.content
+    left = {"whole": whole, "cut off": whole[:1000], "other weights": whole[: 10**7] + bytes(99) + whole[10**7 + 99 :]}
+    canonical.write_bytes(left[found])
+    assert load_features("inception").metric == "fid"
+    assert len(server.starts) == downloads
+    assert canonical.read_bytes() == left[found]
 
-    monkeypatch.setattr(feature_extractor_inceptionv3, "load_state_dict_from_url", refuse)
-    with pytest.raises(SettingError, match=r"features: .*no network.*feature_weights"):
+
+def test_a_failed_download_is_an_error_and_nothing_stands_in(canonical, server):
+    server.content = b"<html>Log in to use this network</html>"
+    with pytest.raises(SettingError, match=r"features: .*does not have the sha256 hash.*feature_weights"):
         load_features("inception")
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 
 import ray
 
+from tuner.engine.ray.cards import kind_of
 from tuner.engine.ray.internals import autoscaled_nodes, local_resources
 from tuner.errors import BadInput, RunFailed
 from tuner.spec.model import Resources
@@ -32,6 +33,15 @@ def _on_one_card(wanted: Resources) -> int:
 def _fit(node: Mapping[str, float], wanted: Resources) -> int:
     by_cpu = int(node.get("CPU", 0) / wanted.cpus + 1e-9)
     return min(by_cpu, int(node.get("GPU", 0)) * _on_one_card(wanted)) if wanted.gpus else by_cpu
+
+
+def nodes_by_kind(wanted: Resources) -> dict[str, list[str]]:
+    """The ids of the nodes that can hold a trial."""
+    kinds: dict[str, list[str]] = {}
+    for node in ray.nodes():
+        if node["Alive"] and _fit(node["Resources"], wanted):
+            kinds.setdefault(kind_of(node["Labels"]), []).append(node["NodeID"])
+    return kinds
 
 
 def _refusal(plan: Plan, nodes: list[dict[str, float]], where: str) -> BadInput:

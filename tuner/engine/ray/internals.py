@@ -10,10 +10,12 @@ from ray._private.resource_and_label_spec import ResourceAndLabelSpec
 from ray._private.utils import get_used_memory
 from ray.exceptions import RayActorError, RayTaskError
 
+from tuner.support.limits import share_of_memory_limit, usable_cpus
+
 
 def local_resources() -> dict[str, float]:
     """As a local Ray would count them."""
-    return dict(ResourceAndLabelSpec().resolve(is_head=True).to_resource_dict())
+    return dict(ResourceAndLabelSpec(num_cpus=usable_cpus()).resolve(is_head=True).to_resource_dict())
 
 
 def autoscaled_nodes() -> list[dict[str, float]]:
@@ -23,8 +25,8 @@ def autoscaled_nodes() -> list[dict[str, float]]:
 
 
 def memory_share() -> float:
-    """How much of this machine's or container's memory is in use."""
-    return float(get_used_memory() / get_system_memory())
+    """How much of this machine's, container's or job's memory is in use."""
+    return max(float(get_used_memory() / get_system_memory()), share_of_memory_limit())
 
 
 def memory_is_short() -> bool:

@@ -1,24 +1,25 @@
-"""Slots on the cluster for the preparation, which comes before Tune."""
+"""Slots on the cluster for the preflight and the preparation, which come before Tune."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import ray
+from ray.util.placement_group import PlacementGroup, remove_placement_group
+from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
-from tuner.engine.messages import Preparation, Refusal, Update
-from tuner.engine.preparation import Attempt
-from tuner.engine.ray.tune import POLL_SECONDS, cause_of_loss
-from tuner.engine.slot import Slot
+from tuner.engine.messages import Preflight, Preparation, Refusal, Unfit, Update
+from tuner.engine.ray.capacity import nodes_by_kind
+from tuner.engine.ray.cards import reserve
+from tuner.engine.ray.tune import POLL_SECONDS, cause_of_loss, new_slot
 from tuner.policy.decisions import Failure
 from tuner.spec.model import Spec
-from tuner.support.privacy import restore_home
+
+_MOST_OTHER_CARDS = 7
 
 
 class Preparer:
-    def __init__(self, work: Preparation) -> None:
-        restore_home()
-        self._slot = Slot()
+    def __init__(self, work: Preflight | Preparation) -> None:
+        self._slot = new_slot()
         self._slot.begin(work)
 
     def poll(self) -> Update:
@@ -28,32 +29,83 @@ class Preparer:
         return update
 
 
-@contextmanager
-def preparing_slots(spec: Spec, watch: Callable[[], None]) -> Iterator[Attempt]:
-    """A slot that refuses is held until the block ends, so that the next attempt gets another."""
-    held: list[Any] = []
-    remote: Any = ray.remote(num_cpus=spec.resources.cpus, num_gpus=spec.resources.gpus)(Preparer)
+class PreparingSlots:
+    """A slot that refuses is held until `release`, so that the next attempt gets another."""
 
-    def poll(actor: Any) -> Update:
-        future = actor.poll.options(name=f"{spec.name}: prepare").remote()
-        while not ray.wait([future], timeout=0.2)[0]:
-            watch()
-        watch()
-        try:
-            update: Update = ray.get(future)
-        except ray.exceptions.RayError as error:
-            return Update("", Failure("crash", cause_of_loss(repr(error))))
-        return update
+    def __init__(self, spec: Spec, watch: Callable[[], None]) -> None:
+        self.unfit_cards: list[PlacementGroup] = []
+        self._spec, self._watch = spec, watch
+        self._refusing: list[Any] = []
+        self._preparer: Any = ray.remote(Preparer)
 
-    def attempt(work: Preparation) -> Iterator[Update]:
-        actor = remote.remote(work)
-        held.append(actor)
+    def attempt(self, work: Preflight | Preparation) -> Iterator[Update]:
+        """On any slot, for which it waits."""
+        wanted = self._spec.resources
+        actor = self._preparer.options(num_cpus=wanted.cpus, num_gpus=wanted.gpus).remote(work)
         while True:
-            update = poll(actor)
-            if update.outcome and not isinstance(update.outcome, Refusal):
-                ray.kill(held.pop())
+            (update,) = self._poll([actor])
+            if isinstance(update.outcome, Refusal):
+                self._refusing.append(actor)
+            elif update.outcome:
+                ray.kill(actor)
             yield update
 
-    yield attempt
-    for actor in held:  # after an error, they end with the connection
-        ray.kill(actor)
+    def on_each_kind(self, work: Preflight) -> list[Update]:
+        """The preflight's result on each kind of node that has room now. A kind fails only with all its free cards."""
+        kinds = nodes_by_kind(self._spec.resources).values()
+        share = self._spec.resources.gpus
+        cards = [(nodes, reserve({"GPU": 1}, nodes) or reserve({"GPU": share}, nodes)) for nodes in kinds]
+        free = [(nodes, card) for nodes, card in cards if card]
+        results = []
+        for (nodes, _), first in zip(free, self._on_cards(work, [card for _, card in free]), strict=True):
+            others: list[PlacementGroup] = []
+            while _is_unfit(first) and len(others) < _MOST_OTHER_CARDS and (card := reserve({"GPU": 1}, nodes)):
+                others.append(card)
+            updates = [first, *self._on_cards(work, others)]
+            results.append(next((update for update in updates if not _is_unfit(update)), first))
+        return [update for update in results if not isinstance(update.outcome, Failure)]  # its node was lost
+
+    def release(self) -> None:
+        """After an error there is no need: all ends with the connection."""
+        for actor in self._refusing:
+            ray.kill(actor)
+        for card in self.unfit_cards:
+            remove_placement_group(card)
+
+    def _on_cards(self, work: Preflight, cards: list[PlacementGroup]) -> list[Update]:
+        """On all at once. Without CPUs, of which there may be too few for that."""
+        options = {"num_cpus": 0, "num_gpus": self._spec.resources.gpus}
+        actors = [
+            self._preparer.options(**options, scheduling_strategy=PlacementGroupSchedulingStrategy(card)).remote(work)
+            for card in cards
+        ]
+        ended: dict[int, Update] = {}
+        while busy := [index for index in range(len(actors)) if index not in ended]:
+            updates = self._poll([actors[index] for index in busy])
+            ended |= {index: update for index, update in zip(busy, updates, strict=True) if update.outcome}
+        for index, card in enumerate(cards):
+            ray.kill(actors[index])
+            if _is_unfit(ended[index]):
+                self.unfit_cards.append(card)
+            else:
+                remove_placement_group(card)
+        return [ended[index] for index in range(len(actors))]
+
+    def _poll(self, actors: list[Any]) -> list[Update]:
+        futures = [actor.poll.options(name=f"{self._spec.name}: prepare").remote() for actor in actors]
+        while ray.wait(futures, num_returns=len(futures), timeout=0.2)[1]:
+            self._watch()
+        self._watch()
+        return [_answer(future) for future in futures]
+
+
+def _is_unfit(update: Update) -> bool:
+    return isinstance(update.outcome, Unfit)
+
+
+def _answer(future: Any) -> Update:
+    try:
+        update: Update = ray.get(future)
+    except ray.exceptions.RayError as error:
+        return Update("", Failure("crash", cause_of_loss(repr(error))))
+    return update

@@ -19,6 +19,7 @@ from typing import Any
 
 import psutil
 
+from tuner.support.limits import usable_cpus
 from tuner.support.privacy import hide_home
 
 _PR_SET_CHILD_SUBREAPER = 36
@@ -55,6 +56,7 @@ def _serve(scratch: Path, ended: threading.Event, channel: int) -> None:
 
         context: Any = ray.init(
             address="local",
+            num_cpus=usable_cpus(),
             include_dashboard=None if "dashboard" in sys.argv else False,  # None: go on if it cannot start
             dashboard_host="127.0.0.1",
             object_store_memory=_OBJECT_STORE_BYTES,

@@ -1,0 +1,42 @@
+"""A loopback server for one file, which misbehaves on request."""
+
+import threading
+import time
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        server = self.server
+        asked = int(self.headers.get("Range", "bytes=0-")[6:-1])
+        server.starts.append(asked)
+        trouble = server.script.pop(0) if server.script else None
+        start = asked if server.resumes else 0
+        if trouble == "stall":
+            time.sleep(1)
+        elif trouble in ("refuse", "busy"):
+            self.send_error(404 if trouble == "refuse" else 503)
+        elif start >= len(server.content):
+            self.send_error(416)
+        else:
+            self.send_response(206 if start else 200)
+            self.send_header("Content-Length", str(len(server.content) - start))
+            self.end_headers()
+            with suppress(ConnectionError):
+                self.wfile.write(server.content[start:][:trouble])
+
+    def log_message(self, *_):
+        pass
+
+
+@contextmanager
+def serving():
+    """Each entry of its `script` spoils one request: "stall", "refuse", "busy", or the bytes to end after."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
+        server.content, server.script, server.resumes = b"", [], True
+        server.starts = []  # the byte from which each request asked
+        server.url = f"http://127.0.0.1:{server.server_port}/file"
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()

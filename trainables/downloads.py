@@ -1,0 +1,109 @@
+"""Downloads that show their progress, resume where they were cut off, and count only once their hash is right."""
+
+import hashlib
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import requests
+from tqdm import tqdm
+
+from trainables.cache import cache_root, locked
+from trainables.protocol import SettingError
+
+STALL_SECONDS = 30
+PAUSES = (1, 3)  # seconds before each further try, while no try gains a byte
+_CHUNK_BYTES = 2**16
+_LINE_SECONDS = 10  # between two lines of progress in a log
+
+
+@dataclass(frozen=True)
+class Remote:
+    url: str
+    name: str  # of the file in the cache
+    algorithm: str
+    digest: str
+
+    def is_in(self, path: Path) -> bool:
+        if not path.is_file():
+            return False
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, self.algorithm).hexdigest() == self.digest
+
+
+def downloads_folder() -> Path:
+    return cache_root() / "downloads"
+
+
+def download(remote: Remote) -> Path:
+    """The file in the cache, fetched if it is missing or not as it should be."""
+    target = downloads_folder() / remote.name
+    if remote.is_in(target):
+        return target
+    target.parent.mkdir(parents=True, exist_ok=True)
+    partial = target.with_name(f"{target.name}.part")
+    with locked(target.with_name(f"{target.name}.lock")):
+        if remote.is_in(target):
+            return target
+        if target.exists() and not partial.exists():
+            target.rename(partial)  # most often a copy that was cut off
+        # Bytes from an earlier attempt may be the wrong ones, so a file that began with them gets a second chance.
+        for _ in range(2 if partial.exists() else 1):
+            _complete(remote, partial)
+            if remote.is_in(partial):
+                return partial.replace(target)
+            partial.unlink()
+    raise OSError(f"what {remote.url} sent does not have the {remote.algorithm} hash {remote.digest}")
+
+
+def _complete(remote: Remote, partial: Path) -> None:
+    partial.touch()
+    pauses, most = iter(PAUSES), partial.stat().st_size
+    while True:
+        try:
+            return _append(remote, partial)
+        except requests.RequestException as error:
+            if partial.stat().st_size > most:
+                pauses, most = iter(PAUSES), partial.stat().st_size
+            is_final = error.response is not None and error.response.status_code < 500
+            if is_final or (pause := next(pauses, None)) is None:
+                raise
+        time.sleep(pause)
+
+
+def _append(remote: Remote, partial: Path) -> None:
+    have = partial.stat().st_size
+    headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={have}-"} if have else {})
+    with requests.get(remote.url, headers=headers, stream=True, timeout=STALL_SECONDS) as response:
+        if response.status_code == requests.codes.range_not_satisfiable:
+            return  # nothing is missing
+        response.raise_for_status()
+        if response.status_code != requests.codes.partial_content:
+            have = 0  # the server cannot resume
+        length = response.headers.get("Content-Length")
+        progress = tqdm(
+            desc=f"Downloading {remote.name}",
+            initial=have,
+            total=have + int(length) if length else None,
+            unit="B",
+            unit_scale=True,
+            mininterval=0.2 if sys.stderr.isatty() else _LINE_SECONDS,
+        )
+        with progress, partial.open("ab" if have else "wb") as file:
+            for chunk in response.iter_content(_CHUNK_BYTES):
+                progress.update(file.write(chunk))
+
+
+@contextmanager
+def getting(key: str, what: str, way_out: str) -> Iterator[None]:
+    """Reports any failure against the setting `key`."""
+    try:
+        yield
+    except SettingError:
+        raise
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+        raise SettingError(key, f"cannot get {what}: {cause}. {way_out}") from error
