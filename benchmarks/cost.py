@@ -2,13 +2,11 @@
 
 import tempfile
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import Image
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils.flop_counter import flop_registry
 
+from benchmarks import standin
 from benchmarks.plain import PlainTrainer
 from trainables.gan import GanConfig
 from tuner.policy.asha import expected_steps
@@ -16,18 +14,6 @@ from tuner.policy.retention import most_kept
 from tuner.spec.load import load
 
 _BATCH = 4  # FLOPs grow in proportion to the batch
-
-
-class _Counter(TorchDispatchMode):
-    """torch's own FlopCounterMode cannot follow the penalty's `autograd.grad`."""
-
-    flops = 0
-
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        result = func(*args, **(kwargs or {}))
-        if formula := flop_registry.get(func.overloadpacket):
-            self.flops += formula(*args, **(kwargs or {}), out_val=result)
-        return result
 
 
 def main() -> None:
@@ -38,8 +24,9 @@ def main() -> None:
         for index, pixels in enumerate(np.random.default_rng(0).integers(256, size=(8, 32, 32, 3), dtype=np.uint8)):
             Image.fromarray(pixels).save(f"{images}/{index}.png")
         config = GanConfig.model_validate(values | {"data": images, "features": "pixels", "batch_size": _BATCH})
-        with _Counter() as counter:  # type: ignore[no-untyped-call]
-            PlainTrainer(config, "cpu").train(1)
+        plain = PlainTrainer(config, standin.DEVICE)
+        with standin.measured() as counter:
+            plain.train(1)
         trainer = config.build("cpu")
         trainer.train(1)
         trainer.save(Path(checkpoint))

@@ -1,4 +1,4 @@
-"""Checks the GAN on a GPU against the CPU, then times it. Needs no Ray and no download.
+"""Checks the trainers on a GPU against the CPU, then times the GAN. Needs no Ray and no download.
 
 python -m benchmarks.gpu [--data FOLDER_OF_CIFAR_10_IMAGES]
 
@@ -21,7 +21,7 @@ from PIL import Image
 
 from benchmarks import step
 from benchmarks import step_subjects as subjects
-from benchmarks.gpu_checks import Check, sampling_checks, training_checks
+from benchmarks.gpu_checks import Check, gan_mae_checks, preflight_checks, sampling_checks, training_checks
 from trainables import SettingError
 from trainables.gan import GanConfig
 
@@ -39,6 +39,9 @@ def _all_checks(data: str, device: str, size: Mapping[str, Any]) -> Iterator[Che
         for check in training_checks(subjects.resnet(data, **settings, **small), device):
             yield check._replace(name=f"{settings['method']}: {check.name}")
     yield from sampling_checks(subjects.resnet(data, **size), device)
+    yield from preflight_checks(subjects.resnet(data, **size), device)
+    for check in gan_mae_checks(device):
+        yield check._replace(name=f"GAN-MAE: {check.name}")
 
 
 def run_checks(data: str, device: str, size: Mapping[str, Any]) -> list[Figures]:
@@ -89,16 +92,17 @@ def throughput(config: GanConfig, device: str, counts: Sequence[int], steps: int
 
 
 def curve(config: GanConfig, device: str, every: int, seconds: float, picture: Path) -> Figures:
-    """As much of a full-length run as fits into `seconds` of training, and a picture of its last samples."""
+    """As much of a full-length run as fits into `seconds`, but at least one interval, and a picture of its samples."""
     objective, trainer = config.objective, config.build(device)
     print(f"{picture.stem}: {objective.name} ({objective.protocol})")
     points: list[Figures] = []
-    trained = 0.0
-    while not points or (trained < seconds and trainer.step < config.steps):
+    trained, interval, deadline = 0.0, 0.0, time.perf_counter() + seconds
+    while not points or (time.perf_counter() + interval < deadline and trainer.step < config.steps):
+        began = time.perf_counter()
         trained += subjects.seconds(trainer.train, min(every, config.steps - trainer.step))
         start = time.perf_counter()
         metrics = trainer.evaluate()
-        evaluated = time.perf_counter() - start
+        evaluated, interval = time.perf_counter() - start, time.perf_counter() - began
         points.append({"step": trainer.step, "training_seconds": trained, "evaluation_seconds": evaluated, **metrics})
         timing = f"after {trained:.0f} s, evaluated in {evaluated:.1f} s"
         print(f"  step {trainer.step:>6}  {metrics[objective.name]:.2f}  {timing}", flush=True)
@@ -116,7 +120,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--steps", type=int, default=50, help="steps in each timing, and the curves' unit")
     parser.add_argument("--trials", type=int, nargs="+", default=[1, 2, 4], help="how many share the device")
     curves = parser.add_argument_group("curves")
-    curves.add_argument("--curve-seconds", type=float, default=90, help="of training, for each curve")
+    curves.add_argument("--minutes", type=float, default=9, help="in all; the curves share what the other parts leave")
     curves.add_argument("--features", default="pixels", help="pixels, inception or timm/<model>")
     curves.add_argument("--feature-weights", type=Path, metavar="FILE", help="without it, a network is downloaded")
     curves.add_argument("--feature-size", type=int, help="the side that a timm model sees")
@@ -142,7 +146,7 @@ def _curve_configs(arguments: argparse.Namespace) -> dict[str, GanConfig]:
     return configs
 
 
-def _measure(arguments: argparse.Namespace, curves: Mapping[str, GanConfig]) -> Iterator[tuple[str, Any]]:
+def _measure(arguments: argparse.Namespace, curves: Mapping[str, GanConfig], began: float) -> Iterator[tuple[str, Any]]:
     device, steps = arguments.device, arguments.steps
     size = {"width": arguments.width, "batch_size": arguments.batch_size}
     with subjects.noise_images() as data:
@@ -152,12 +156,14 @@ def _measure(arguments: argparse.Namespace, curves: Mapping[str, GanConfig]) -> 
             yield "seconds_a_step", time_steps(data, device, size, _baseline("photos", data, arguments), steps)
         if "sharing" in arguments.only:
             yield "steps_a_second", throughput(subjects.resnet(data, **size), device, arguments.trials, 2 * steps)
-    for space, config in curves.items():
+    for done, (space, config) in enumerate(curves.items()):
+        share = (began + arguments.minutes * 60 - time.perf_counter()) / (len(curves) - done)
         picture = arguments.out / f"{space}.png"
-        yield f"{space}_curve", curve(config, device, CURVES[space] * steps, arguments.curve_seconds, picture)
+        yield f"{space}_curve", curve(config, device, CURVES[space] * steps, share, picture)
 
 
 def main(argv: list[str] | None = None) -> int:
+    began = time.perf_counter()
     parser = _parser()
     arguments = parser.parse_args(argv)
     if arguments.device == "cuda" and not torch.cuda.is_available():
@@ -175,7 +181,7 @@ def main(argv: list[str] | None = None) -> int:
     figures: Figures = {"hardware": hardware, "torch": torch.__version__}
     figures |= {"width": arguments.width, "batch_size": arguments.batch_size, "steps": arguments.steps}
     path = arguments.out / "gpu.json"
-    for name, part in _measure(arguments, curves):
+    for name, part in _measure(arguments, curves, began):
         figures[name] = part
         path.write_text(json.dumps(figures, indent=1) + "\n")  # after each part, so that a crash loses only its own
     print(f"The figures are in {path}")

@@ -11,15 +11,16 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from trainables import Trainer
 from trainables.gan import GanConfig
+from trainables.gan.preflight import ON_ONE_DEVICE, STEPS, drift, weights
 from trainables.gan.trainer import GanTrainer
+from trainables.gan_mae import GanMaeConfig
 from trainables.precision import best_precision, full_precision
+from tuner.engine import preflight
+from tuner.engine.messages import PackedConfig, Passed, Unfit
 
-# Of the change that training made. Adam turns rounding in a gradient near 0 into a whole step, so runs drift apart.
-ACROSS_DEVICES = 0.1
-ON_ONE_DEVICE = 0.01
-# Enough for a graph to be captured and replayed both before and after the encoder drops out.
-STEPS = 20
+ACROSS_DEVICES = 0.1  # of the change that training made
 # Images that are sampled twice. Another order of summation changes only a few pixels in a million.
 SAMPLES = 1024
 
@@ -35,7 +36,8 @@ class Check(NamedTuple):
 
 
 def training_checks(config: GanConfig, device: str) -> Iterator[Check]:
-    config = config.model_copy(update={"steps": STEPS, "lr": 2e-5, "lr_d": 2e-5})
+    """Without cuDNN's timing of its algorithms, which would take minutes for all these networks."""
+    config = config.model_copy(update={"steps": STEPS, "lr": 2e-5, "lr_d": 2e-5, "cudnn_benchmark": False})
     with full_precision():
         yield from _in_fp32(config.model_copy(update={"precision": "fp32"}), device)
     yield from _by_default(config, device)
@@ -57,6 +59,45 @@ def sampling_checks(config: GanConfig, device: str) -> Iterator[Check]:
     yield Check("share of the pixels that differ from the CPU's", differing, 1e-3)
 
 
+def preflight_checks(config: GanConfig, device: str) -> Iterator[Check]:
+    """At the full width and with a search's defaults, cuDNN's timing included."""
+    packed = PackedConfig("gan", None, config.model_dump(), {}, {})
+    yield Check("the preflight fails", not isinstance(preflight.try_card(packed, device), Passed), 0)
+    if device == "cuda":
+        yield Check("the preflight leaves the graph off", not preflight.speed_settings(packed, device)["cuda_graph"], 0)
+        gc.collect()
+        torch.cuda.empty_cache()
+        torch.cuda.set_per_process_memory_fraction(1e-4)
+        reply = preflight.try_card(packed, device)
+        torch.cuda.set_per_process_memory_fraction(1.0)
+        is_named = isinstance(reply, Unfit) and "Free the card" in preflight.way_out(reply.reason)
+        yield Check("the preflight does not name a full card", not is_named, 0)
+
+
+def gan_mae_checks(device: str) -> Iterator[Check]:
+    config = GanMaeConfig(image_size=64, patch_size=16, batch_size=16, micro_batch_size=8)
+    trainer, on_cpu = config.build(device), config.model_copy(update={"precision": "fp32"}).build("cpu")
+    torch.set_float32_matmul_precision("high")  # TF32, as in NVIDIA's containers
+    here, there = (each.outputs(each.splits.validation[:32])[0].cpu() for each in (trainer, on_cpu))
+    torch.set_float32_matmul_precision("highest")
+    yield Check("features against the CPU's", float((here - there).norm() / there.norm()), 2e-5)
+    losses, expected = trainer.train(1), on_cpu.train(1)
+    for name in ("reconstruction_loss", "discriminator_loss"):
+        yield Check(f"first {name} against the CPU's in fp32", abs(losses[name] / expected[name] - 1), 0.03)
+    if device == "cuda":
+        yield Check("waits in an interval, beyond the one at its end", _waits(trainer) - 1, 0)
+        small, large = (_peak_mib(config.model_copy(update={"batch_size": size})) for size in (16, 512))
+        yield Check("further MiB for a batch of 24 MiB, in micro-batches", large - small, 4)
+
+
+def _peak_mib(config: GanMaeConfig) -> float:
+    gc.collect()
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_allocated()
+    config.build("cuda").train(2)
+    return (torch.cuda.max_memory_allocated() - before) / 2**20
+
+
 def _in_fp32(config: GanConfig, device: str) -> Iterator[Check]:
     expected = config.build("cpu")
     first = expected.train(1)
@@ -74,7 +115,7 @@ def _in_fp32(config: GanConfig, device: str) -> Iterator[Check]:
 
 
 def _by_default(config: GanConfig, device: str) -> Iterator[Check]:
-    """The precision and cuDNN's settings as in a search. bf16 soon drifts from fp32, so only one step is held to it."""
+    """The precision and TF32 as in a search. bf16 soon drifts from fp32, so only one step is held to it."""
     precision = best_precision(device)
     expected, actual = config.model_copy(update={"precision": "fp32"}).build("cpu"), config.build(device)
     error = abs(actual.train(1)["loss_d"] / expected.train(1)["loss_d"] - 1)
@@ -111,13 +152,7 @@ def _interrupt_and_finish(trainer: GanTrainer, *others: GanTrainer) -> None:
 
 
 def _drift(trainer: GanTrainer, other: GanTrainer) -> float:
-    start = _weights(other.config.build("cpu"))
-    return float((_weights(trainer) - _weights(other)).norm() / (_weights(other) - start).norm())
-
-
-def _weights(trainer: GanTrainer) -> torch.Tensor:
-    """Without biases: where batch norm follows, their gradient is rounding alone."""
-    return torch.cat([p.detach().flatten().cpu() for p in trainer.networks.parameters() if p.ndim > 1])
+    return drift(weights(trainer), weights(other), start=weights(other.config.build("cpu")))
 
 
 def _gradient(trainer: GanTrainer) -> torch.Tensor:
@@ -126,7 +161,7 @@ def _gradient(trainer: GanTrainer) -> torch.Tensor:
     return torch.cat([moments[index]["exp_avg"].flatten().cpu() for index in sorted(moments)]).double()
 
 
-def _waits(trainer: GanTrainer) -> int:
+def _waits(trainer: Trainer) -> int:
     trainer.train(8)  # past the capture of each graph, which waits
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")

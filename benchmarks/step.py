@@ -15,7 +15,7 @@ from trainables.precision import use_bf16
 
 def forms(device: str) -> dict[str, dict[str, Any]]:
     """The settings of each way in which this device can take a step."""
-    found: dict[str, dict[str, Any]] = {"fp32": {"precision": "fp32"}}
+    found: dict[str, dict[str, Any]] = {"fp32": {"precision": "fp32", "cudnn_benchmark": False}}
     if use_bf16("auto", torch.device(device)):
         found["bf16"] = {"precision": "bf16"}
     if device == "cuda":

@@ -8,13 +8,14 @@ import torch
 from PIL import Image
 
 from benchmarks import gpu, step_subjects
-from benchmarks.gpu_checks import Check, sampling_checks, training_checks
+from benchmarks.gpu_checks import Check, gan_mae_checks, sampling_checks, training_checks
 from trainables import precision
 from trainables.gan import fast, trainer
 from trainables.gan.loop import Loop
+from trainables.gan_mae.trainer import Training
 
 SMALL = {"width": 1 / 64, "batch_size": 4, "fake_samples": 16}
-OPTIONS = "--device cpu --width 0.016 --batch-size 4 --steps 1 --trials 1 --curve-seconds 0 --fake-samples 16"
+OPTIONS = "--device cpu --width 0.016 --batch-size 4 --steps 1 --trials 1 --minutes 0 --fake-samples 16"
 
 
 def failures(checks):
@@ -44,7 +45,7 @@ def test_a_curve_ends_with_its_run(tmp_path):
 
 @pytest.mark.parametrize("figure", [1.0, float("nan")])
 def test_a_failed_check_is_saved_and_exits_1(figure, monkeypatch, tmp_path):
-    monkeypatch.setattr(gpu, "training_checks", lambda *_: [Check("drift", figure, 0.1)])
+    monkeypatch.setattr(gpu, "_all_checks", lambda *_: [Check("drift", figure, 0.1)])
     assert gpu.main([*OPTIONS.split(), "--out", str(tmp_path), "--only", "checks"]) == 1
     assert json.loads((tmp_path / "gpu.json").read_text())["checks"][0]["passed"] is False
 
@@ -69,6 +70,17 @@ def test_sampling_that_does_not_repeat_fails_its_checks(monkeypatch):
     to_pixels, rng = trainer.to_pixels, torch.Generator().manual_seed(0)
     monkeypatch.setattr(trainer, "to_pixels", lambda x: to_pixels(x + 1e-4 * torch.randn(x.shape, generator=rng)))
     assert len(failures(sampling_checks)) == 2
+
+
+def test_an_evaluation_in_less_than_fp32_fails_its_check(monkeypatch):
+    outputs, rounded = Training.outputs, iter([torch.float16, torch.float32])  # fp16 keeps as many bits as TF32
+    monkeypatch.setattr(Training, "outputs", lambda *a: [outputs(*a)[0].to(next(rounded)).float()])
+    assert [check.name for check in gan_mae_checks("cpu") if not check.passed] == ["features against the CPU's"]
+
+
+def test_it_needs_no_ray(lab):
+    loaded = lab.python("-c", "import sys, benchmarks.gpu; print(*sys.modules)").split()
+    assert "torch" in loaded and not {"ray", "optuna", "mlflow"} & set(loaded)
 
 
 def test_without_a_gpu_it_exits_2(monkeypatch, capsys):

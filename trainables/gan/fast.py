@@ -1,7 +1,7 @@
 """The networks' layers, rearranged to give the same values for less work."""
 
 import copy
-from functools import cache
+import math
 from typing import Any, TypeVar
 
 import torch
@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from trainables.gan.kernels import Kernels, on_gpu
-from trainables.gan.layers import Conv, Resampling, convolve, flatten
+from trainables.gan.layers import Conv, convolve, flatten
 from trainables.gan.networks import Networks
 
 Network = TypeVar("Network", bound=nn.Module)
@@ -57,7 +57,9 @@ class FastConv(nn.Module):
         plain = self.plain
         growth = {"same": 1, "up": 4, "deconv": 4}.get(plain.resampling, 0.25)
         if not on_gpu(x) and plain.weight.shape[:2].numel() * x.shape[2] ** 4 * growth <= _SMALL_MATRIX:
-            return _as_matrix(x.to(plain.weight.dtype), plain.kernel(), plain.bias, plain.resampling)
+            matrix, bias, _ = self.kernels.matrix_of(plain, x.shape[2])
+            side = math.ceil(x.shape[2] * growth**0.5)
+            return F.linear(flatten(x.to(matrix.dtype)), matrix, bias).view(len(x), side, side, -1).permute(0, 3, 1, 2)
 
         kernel, bias, resampling = self.kernels.of(plain)
         x = x.to(kernel.dtype, memory_format=torch.channels_last)
@@ -115,30 +117,6 @@ class _Convolution(torch.autograd.Function):
             ctx.needs_input_grad[:3],
         )
         return *gradients, None, None
-
-
-@cache
-def _taps(size: int, side: int, resampling: Resampling, dtype: torch.dtype) -> Tensor:
-    """(output pixels, input pixels, size²): how much each kernel entry links each pair of pixels."""
-    impulses = torch.eye(side**2, dtype=dtype).view(-1, 1, side, side)
-    entries = torch.eye(size**2, dtype=dtype).view(-1, 1, size, size)
-    responses = convolve(impulses, entries.transpose(0, 1) if resampling == "deconv" else entries, None, resampling)
-    return responses.flatten(2).permute(2, 0, 1).contiguous()
-
-
-def _as_matrix(x: Tensor, kernel: Tensor, bias: Tensor | None, resampling: Resampling) -> Tensor:
-    taps = _taps(kernel.shape[-1], x.shape[2], resampling, kernel.dtype)
-    if resampling == "deconv":
-        kernel = kernel.transpose(0, 1)
-    outputs, inputs = kernel.shape[:2]
-    pixels, side = len(taps), round(len(taps) ** 0.5)
-    matrix = F.linear(taps, kernel.reshape(outputs * inputs, -1)).view(pixels, -1, outputs, inputs).transpose(1, 2)
-    y = F.linear(
-        flatten(x),
-        matrix.reshape(pixels * outputs, -1),
-        None if bias is None else bias.expand(pixels, -1).flatten(),
-    )
-    return y.view(-1, side, side, outputs).permute(0, 3, 1, 2)
 
 
 class SeparateNorm(nn.Module):

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from trainables.gan.layers import Conv, Resampling
+from trainables.gan.layers import Conv, Resampling, convolve
 
 _ALIGNED = 16  # numbers. cuDNN's fast algorithms need a kernel that starts at a multiple of this
 
@@ -24,22 +25,25 @@ class Kernels:
 
     def __init__(self, network: nn.Module, bf16: bool) -> None:
         self._layers = [layer for layer in network.modules() if isinstance(layer, Conv)]
-        self._parameters = [parameter for layer in self._layers for parameter in layer.parameters()]
         self._bf16 = bf16
         self._made: dict[Conv, Kernel] = {}
+        self._matrices: dict[Conv, Kernel] = {}
 
     def of(self, layer: Conv) -> Kernel:
         if not self._made:
-            # With gradients even for a network that is at rest, so that its update later in the step can use them too.
-            with torch.enable_grad(), _requiring_gradients(self._parameters):
+            with _with_gradients(self._layers):
                 self._made = self._make()
-        weight, bias, resampling = kernel = self._made[layer]
-        if layer.weight.requires_grad:
-            return kernel
-        return Kernel(weight.detach(), None if bias is None else bias.detach(), resampling)
+        return _as_needed(self._made[layer], layer)
+
+    def matrix_of(self, layer: Conv, side: int) -> Kernel:
+        """The layer as a dense one, on flattened maps of this side."""
+        if layer not in self._matrices:
+            with _with_gradients([layer]):
+                self._matrices[layer] = _matrix(layer, side)
+        return _as_needed(self._matrices[layer], layer)
 
     def forget(self) -> None:
-        self._made = {}
+        self._made, self._matrices = {}, {}
 
     def _make(self) -> dict[Conv, Kernel]:
         kernels = [_folded(layer) for layer in self._layers]
@@ -69,13 +73,22 @@ def on_gpu(tensor: Tensor) -> bool:
 
 
 @contextmanager
-def _requiring_gradients(parameters: list[nn.Parameter]) -> Iterator[None]:
-    at_rest = [parameter for parameter in parameters if not parameter.requires_grad]
+def _with_gradients(layers: list[Conv]) -> Iterator[None]:
+    """Even for a network that is at rest, so that its update later in the step can use the same kernels."""
+    every = (parameter for layer in layers for parameter in (layer.weight, layer.bias))
+    at_rest = [parameter for parameter in every if parameter is not None and not parameter.requires_grad]
     for parameter in at_rest:
         parameter.requires_grad = True
-    yield
+    with torch.enable_grad():
+        yield
     for parameter in at_rest:
         parameter.requires_grad = False
+
+
+def _as_needed(kernel: Kernel, layer: Conv) -> Kernel:
+    if layer.weight.requires_grad:
+        return kernel
+    return Kernel(kernel.weight.detach(), None if kernel.bias is None else kernel.bias.detach(), kernel.resampling)
 
 
 def _folds(layer: Conv) -> bool:
@@ -96,8 +109,29 @@ def _folded(layer: Conv) -> Kernel:
 
 
 def _in_bf16(tensors: list[Tensor]) -> list[Tensor]:
-    """One cast for all of them, and one for all their gradients."""
+    """On a GPU, one cast for all of them and one for all their gradients. A CPU would only lose by joining them."""
+    if not on_gpu(tensors[0]):
+        return [tensor.bfloat16() for tensor in tensors]
     order = sorted(range(len(tensors)), key=lambda index: tensors[index].numel() % _ALIGNED > 0)
     joined = torch.cat([tensors[index].flatten() for index in order]).to(torch.bfloat16)
     parts = dict(zip(order, joined.split([tensors[index].numel() for index in order]), strict=True))
     return [parts[index].view_as(tensor) for index, tensor in enumerate(tensors)]
+
+
+@cache
+def _taps(size: int, side: int, resampling: Resampling, dtype: torch.dtype) -> Tensor:
+    """(output pixels, input pixels, size²): how much each kernel entry links each pair of pixels."""
+    impulses = torch.eye(side**2, dtype=dtype).view(-1, 1, side, side)
+    entries = torch.eye(size**2, dtype=dtype).view(-1, 1, size, size)
+    responses = convolve(impulses, entries.transpose(0, 1) if resampling == "deconv" else entries, None, resampling)
+    return responses.flatten(2).permute(2, 0, 1).contiguous()
+
+
+def _matrix(layer: Conv, side: int) -> Kernel:
+    kernel = layer.kernel().transpose(0, 1) if layer.resampling == "deconv" else layer.kernel()
+    outputs, inputs, size, _ = kernel.shape
+    taps = _taps(size, side, layer.resampling, kernel.dtype)
+    pixels = len(taps)
+    matrix = F.linear(taps, kernel.reshape(outputs * inputs, -1)).view(pixels, -1, outputs, inputs).transpose(1, 2)
+    bias = None if layer.bias is None else layer.bias.expand(pixels, -1).flatten()
+    return Kernel(matrix.reshape(pixels * outputs, -1), bias, "same")

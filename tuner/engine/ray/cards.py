@@ -4,12 +4,13 @@ import time
 from collections.abc import Mapping, Sequence
 
 import ray
+from ray import tune
 from ray.util.placement_group import PlacementGroup, placement_group, placement_group_table, remove_placement_group
 
-from tuner.spec.model import Resources
-
-_ANSWER_SECONDS = 5
-_START_SECONDS = 10
+_ANSWER_SECONDS = 3
+_POLL_SECONDS = 0.005
+# The last comes from a node whose free shares add up to the request, but lie on several cards.
+_NO_ROOM = ("NO_RESOURCES", "INFEASIBLE", "FAILED_TO_COMMIT_RESOURCES")
 
 
 def kind_of(labels: Mapping[str, object]) -> str:
@@ -21,51 +22,47 @@ def reserve(bundle: dict[str, float], nodes: Sequence[str] = ()) -> PlacementGro
     """Takes the resources at once, on one of `nodes` if any are given, or else not at all."""
     selector = [{"ray.io/node-id": f"in({','.join(nodes)})"}] if nodes else None
     group: PlacementGroup = placement_group([bundle], bundle_label_selector=selector)
-    deadline = time.monotonic() + _ANSWER_SECONDS
-    while time.monotonic() < deadline:
-        described = placement_group_table(group)
-        if described["state"] == "CREATED":
-            return group
-        if described["stats"]["scheduling_state"] in ("NO_RESOURCES", "INFEASIBLE"):
-            break
-        time.sleep(0.005)
+    if _is_placed(group, unless=_NO_ROOM):
+        return group
     remove_placement_group(group)
     return None
 
 
-class Spreader:
-    """Gives the next slot an idle card, by holding all other free shares until that slot has started.
+def _is_placed(group: PlacementGroup, unless: Sequence[str] = ()) -> bool:
+    deadline = time.monotonic() + _ANSWER_SECONDS
+    while (described := placement_group_table(group))["state"] != "CREATED":
+        if described["stats"]["scheduling_state"] in unless or time.monotonic() > deadline:
+            return False
+        time.sleep(_POLL_SECONDS)
+    return True
 
-    So Ray still makes the choice and keeps the count, also where other jobs share the cluster.
+
+def _await_free(gpus: float) -> None:
+    """Ray learns only after a moment what has been given back."""
+    deadline = time.monotonic() + _ANSWER_SECONDS
+    while ray.available_resources().get("GPU", 0) < gpus - 1e-3 and time.monotonic() < deadline:
+        time.sleep(_POLL_SECONDS)
+
+
+class OnAnIdleCard(tune.PlacementGroupFactory):
+    """A slot's resources. While Ray places a share of a card, all free shares but those of one idle card are held.
+
+    So Ray still makes the choice and keeps the count, also where other jobs use the cluster.
     """
 
-    def __init__(self, wanted: Resources) -> None:
-        self._wanted = wanted
-        self._held: list[PlacementGroup] = []
-        self._until = 0.0
-
-    def is_ready(self) -> bool:
-        """Whether another slot may be asked for. One that does not start in time is waited for no longer."""
-        if time.monotonic() < self._until:
-            return False
-        self.release()
-        return True
-
-    def make_way(self, slots: int) -> None:
-        """For one more slot beside `slots`."""
-        share = self._wanted.gpus
-        cards = ray.cluster_resources().get("GPU", 0) if 0 < share < 1 else 0
-        if cards < 2:
-            return
-        if idle := reserve({"CPU": self._wanted.cpus, "GPU": 1}):
-            for size in (1, share):
-                while group := reserve({"GPU": size}):
-                    self._held.append(group)
+    def to_placement_group(self) -> PlacementGroup:
+        share = self.required_resources.get("GPU", 0)
+        has_choice = 0 < share <= 0.5 and ray.cluster_resources().get("GPU", 0) > 1
+        idle = reserve(self.required_resources | {"GPU": 1}) if has_choice else None
+        held = []
+        if idle:
+            while other := reserve({"GPU": share}):
+                held.append(other)
             remove_placement_group(idle)
-        if idle or slots < cards:
-            self._until = time.monotonic() + _START_SECONDS
-
-    def release(self) -> None:
-        self._until = 0.0
-        while self._held:
-            remove_placement_group(self._held.pop())
+        group: PlacementGroup = super().to_placement_group()  # type: ignore[no-untyped-call]
+        if idle:
+            _is_placed(group)
+            for other in held:
+                remove_placement_group(other)
+            _await_free(1 + (len(held) - 1) * share)
+        return group

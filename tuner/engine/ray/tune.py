@@ -17,7 +17,7 @@ from tuner.engine.dispatcher import Dispatcher
 from tuner.engine.messages import Assignment
 from tuner.engine.process import CRASHED
 from tuner.engine.ray import internals
-from tuner.engine.ray.cards import Spreader, kind_of
+from tuner.engine.ray.cards import OnAnIdleCard, kind_of
 from tuner.engine.slot import OUT_OF_MEMORY, Slot
 from tuner.spec.model import Spec
 from tuner.support.privacy import restore_home
@@ -74,20 +74,16 @@ def _guarded(action: Callable[..., Any], *arguments: Any) -> Any:
 
 
 class _Searcher(Searcher):
-    def __init__(
-        self, dispatcher: Dispatcher, assignments: dict[str, Assignment], slots: Callable[[], int], spreader: Spreader
-    ) -> None:
+    def __init__(self, dispatcher: Dispatcher, assignments: dict[str, Assignment], slots: Callable[[], int]) -> None:
         super().__init__()
-        self._spreader = spreader
         self._dispatcher, self._assignments, self._slots = dispatcher, assignments, slots
 
     def suggest(self, trial_id: str) -> Any:
         # A trial is created only when it can start, so that the sampler knows as much as possible.
         dispatcher = self._dispatcher
-        if len(self._assignments) >= _guarded(self._slots) or not _guarded(self._spreader.is_ready):
+        if len(self._assignments) >= _guarded(self._slots):
             return None
         if assignment := _guarded(dispatcher.next_assignment):
-            _guarded(self._spreader.make_way, len(self._assignments))
             self._assignments[trial_id] = assignment
             return {"assignment": assignment}
         if not dispatcher.busy:
@@ -124,14 +120,13 @@ class _Scheduler(FIFOScheduler):
 
 
 class _Hooks(tune.Callback):
-    def __init__(self, name: str, tick: Callable[[], None], spreader: Spreader) -> None:
-        self._name, self._tick, self._spreader = name, tick, spreader
+    def __init__(self, name: str, tick: Callable[[], None]) -> None:
+        self._name, self._tick = name, tick
 
     def on_step_begin(self, iteration: int, trials: list[Trial], **info: Any) -> None:
         _guarded(self._tick)
 
     def on_trial_start(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
-        _guarded(self._spreader.release)
         internals.name_tasks(trial, f"{self._name}: {trial.config['assignment'].label}")
 
 
@@ -139,20 +134,17 @@ def run_assignments(dispatcher: Dispatcher, spec: Spec, slots: Callable[[], int]
     """Run until the dispatcher has nothing left. `tick` is called several times a second, and may raise."""
     internals.treat_any_loss_as_an_actors_death()
     assignments: dict[str, Assignment] = {}  # by Tune's name for them
-    spreader = Spreader(spec.resources)
     os.environ.update(_QUIET, TUNE_MAX_PENDING_TRIALS_PG=str(max(16, slots())))
     with tempfile.TemporaryDirectory(prefix="tune-", ignore_cleanup_errors=True) as scratch:
         try:
             tune.run(
                 SlotActor,
                 name="slots",
-                search_alg=_Searcher(dispatcher, assignments, slots, spreader),
+                search_alg=_Searcher(dispatcher, assignments, slots),
                 scheduler=_Scheduler(dispatcher, assignments),
-                callbacks=[_Hooks(spec.name, tick, spreader)],
+                callbacks=[_Hooks(spec.name, tick)],
                 num_samples=sys.maxsize,
-                resources_per_trial=tune.PlacementGroupFactory(
-                    [{"CPU": spec.resources.cpus, "GPU": spec.resources.gpus}]
-                ),
+                resources_per_trial=OnAnIdleCard([{"CPU": spec.resources.cpus, "GPU": spec.resources.gpus}]),
                 reuse_actors=True,
                 storage_path=scratch,
                 trial_dirname_creator=lambda trial: trial.trial_id,
