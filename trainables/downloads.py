@@ -59,6 +59,19 @@ def download(remote: Remote) -> Path:
     raise OSError(f"what {remote.url} sent does not have the {remote.algorithm} hash {remote.digest}")
 
 
+def download_from_hub(repository: str, file: str) -> Path:
+    """A large file from Hugging Face, which publishes its hash. Its own client resumes no earlier run's download."""
+    from huggingface_hub import constants, get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
+
+    if isinstance(theirs := try_to_load_from_cache(repository, file), str):
+        return Path(theirs)
+    ours = downloads_folder() / f"{repository}/{file}".replace("/", "--")
+    if ours.is_file():
+        return ours
+    about = get_hf_file_metadata(hf_hub_url(repository, file), timeout=constants.HF_HUB_ETAG_TIMEOUT)
+    return download(Remote(about.location, ours.name, "sha256", str(about.etag)))
+
+
 def _complete(remote: Remote, partial: Path) -> None:
     partial.touch()
     pauses, most = iter(PAUSES), partial.stat().st_size

@@ -1,5 +1,6 @@
 """A loopback server for one file, which misbehaves on request."""
 
+import hashlib
 import threading
 import time
 from contextlib import contextmanager, suppress
@@ -7,6 +8,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 class _Handler(BaseHTTPRequestHandler):
+    def do_HEAD(self):
+        """As Hugging Face describes a large file."""
+        self.send_response(200)
+        self.send_header("X-Linked-Etag", f'"{hashlib.sha256(self.server.content).hexdigest()}"')
+        self.send_header("Content-Length", str(len(self.server.content)))
+        self.end_headers()
+
     def do_GET(self):
         server = self.server
         asked = int(self.headers.get("Range", "bytes=0-")[6:-1])

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
 
-from trainables.downloads import Remote, download, getting
+from trainables.downloads import Remote, download, download_from_hub, getting
 from trainables.precision import full_precision
 from trainables.protocol import SettingError
 
@@ -99,12 +99,24 @@ def _inception(weights: Path, digest: str, device: str) -> Features:
     return Features("inception_distance", f"inception with weights {digest[:8]}", network, device)
 
 
+def _timm_weights(model_name: str) -> Path | None:
+    """None for the few models whose weights lie elsewhere or in another form, which timm must fetch itself."""
+    from timm.models import get_pretrained_cfg
+
+    source = get_pretrained_cfg(model_name)
+    if not source or source.hf_hub_filename or source.custom_load:
+        return None
+    repository = source.hf_hub_id or ""
+    return download_from_hub(repository, "model.safetensors") if repository.startswith("timm/") else None
+
+
 def _timm(name: str, weights: Path | None, digest: str | None, size: int | None, device: str) -> Features:
     import timm
 
     model_name = name.removeprefix("timm/")
     if not timm.is_model(model_name):
         raise SettingError("features", f"timm has no model {model_name}. One that it has is timm/resnet18.a1_in1k.")
+    weights = weights or _timm_weights(model_name)
     overlay = {"file": str(weights)} if weights else None
     model = timm.create_model(model_name, pretrained=True, num_classes=0, pretrained_cfg_overlay=overlay)
     model.eval().requires_grad_(False).to(device)

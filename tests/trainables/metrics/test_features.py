@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import safetensors.torch
 import timm
 import torch
 from torch_fidelity import FeatureExtractorInceptionV3, feature_extractor_inceptionv3
@@ -106,6 +107,21 @@ def test_a_timm_model_sees_normalised_images_and_grey_as_colour(tmp_path):
     expected = model.forward_features(torch.from_numpy(imagenet).float().permute(0, 3, 1, 2)).mean(dim=(2, 3))
     np.testing.assert_allclose(extract(extractor, PIXELS[..., :1], 2), expected.detach(), atol=1e-5)
     assert extractor.metric == "resnet10t_distance"
+
+
+def test_a_timm_models_download_resumes_and_then_needs_no_network(server, tmp_path, monkeypatch):
+    monkeypatch.setenv("TUNER_CACHE", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.hf_hub_url", lambda *_: server.url)
+    server.content = safetensors.torch.save(timm.create_model("test_resnet").state_dict())
+    server.script = [5000, "refuse"]
+    with pytest.raises(SettingError, match=r"features: .*Run the command again to resume"):
+        load_features("timm/test_resnet")
+    first = extract(load_features("timm/test_resnet", size=32))
+    monkeypatch.setattr("huggingface_hub.hf_hub_url", None)
+    features._load.cache_clear()
+    np.testing.assert_array_equal(extract(load_features("timm/test_resnet", size=32)), first)
+    assert server.starts == [0, 5000, 5000]
 
 
 def test_an_unknown_timm_model_is_named():
