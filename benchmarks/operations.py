@@ -10,8 +10,6 @@ from benchmarks import standin
 from benchmarks import step_subjects as subjects
 from trainables.gan import GanConfig
 
-FOLDING = ("avg_pool2d", "avg_pool2d_backward", "flip")
-
 
 def count(config: GanConfig, start: int = 0) -> dict[str, float]:
     """The means of a step, over a whole round of RpGAN's penalties."""
@@ -24,7 +22,7 @@ def count(config: GanConfig, start: int = 0) -> dict[str, float]:
     return {
         "operations": usage.operations.total() / steps,
         "casts": usage.operations["_to_copy"] / steps,
-        "folds": sum(usage.operations[name] for name in FOLDING) / steps,
+        "folds": usage.operations["bmm"] / steps,
         "GFLOP": usage.flops / steps / 1e9,
         "largest kernel": usage.largest_kernel,
     }

@@ -80,6 +80,7 @@ class DeviceTensor(Tensor):
     def __torch_dispatch__(cls, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:  # type: ignore[override]
         kwargs = kwargs or {}
         _refuse_mixing(operator, args, kwargs)
+        _refuse_bad_layouts(operator, args)
         _usage.waits += _waits(operator, args, kwargs)
         cpu_args, cpu_kwargs = tree_map_only(DeviceTensor, lambda tensor: tensor.values_on_cpu, (args, kwargs))
         if "device" in kwargs:
@@ -102,6 +103,17 @@ def _refuse_mixing(operator: Any, args: Any, kwargs: dict[str, Any]) -> None:
     operands = [args[0], *args[2:]] if operator.overloadpacket in _INDEXING else tree_leaves((args, kwargs))
     if any(_on_host(operand) and operand.ndim for operand in operands):
         raise RuntimeError(f"{operator}: expected all tensors on the same device, but found {DEVICE} and cpu")
+
+
+def _refuse_bad_layouts(operator: Any, args: Any) -> None:
+    """Orders in memory that a CPU handles and CUDA does not."""
+    packet = operator.overloadpacket
+    if packet in (aten._fused_adam_, aten._fused_adamw_):
+        for together in zip(*args[:4], strict=True):
+            if len({tensor.squeeze().stride() for tensor in together}) > 1:
+                raise RuntimeError(f"{operator}: a parameter, its gradient and its moments must have the same strides")
+    if packet is aten.avg_pool2d_backward and any(args[4]) and not args[1].is_contiguous():
+        raise RuntimeError(f"{operator}: on CUDA, torch may get this wrong if it is padded and channels-last")
 
 
 def _goes_to_host(operator: Any, args: Any, kwargs: dict[str, Any]) -> bool:

@@ -51,6 +51,14 @@ def train_with_noise_left_on_the_host(config):
         config.build(DEVICE).train(1)
 
 
+def train_with_contiguous_moments(config):
+    trainer = config.build(DEVICE)
+    trainer.train(1)
+    for state in trainer.loop.optimisers["generator"].state.values():
+        state["exp_avg"] = state["exp_avg"].contiguous()
+    trainer.train(1)
+
+
 def waits_of(code):
     tensor = torch.arange(4.0).to(DEVICE)
     with standin.measured() as usage:

@@ -60,6 +60,11 @@ def test_it_catches_a_tensor_on_the_wrong_device(on_standin):
         on_standin("waits_of", "x.numpy()")
 
 
+def test_it_catches_moments_that_do_not_lie_as_their_parameter_does(on_standin):
+    with pytest.raises(RuntimeError, match="must have the same strides"):
+        on_standin("train_with_contiguous_moments", CONFIGS["rpgan"])
+
+
 @pytest.mark.parametrize(
     ("code", "waits"),
     [

@@ -101,11 +101,21 @@ def _folded(layer: Conv) -> Kernel:
     weight = layer.kernel()
     if not _folds(layer):
         return Kernel(weight, layer.bias, layer.resampling)
-    if layer.resampling == "down":
-        return Kernel(F.avg_pool2d(weight, 2, stride=1, padding=1), layer.bias, "stride")
-    summed = F.avg_pool2d(weight.transpose(0, 1), 2, stride=1, padding=1, divisor_override=1)
-    is_symmetric = weight.shape[-1] == 1
-    return Kernel(summed if is_symmetric else summed.flip(2, 3), layer.bias, "deconv")
+    is_up = layer.resampling == "up"
+    weight = weight.transpose(0, 1) if is_up else weight
+    rows, columns, size, _ = weight.shape
+    # A product, and not avg_pool2d: on CUDA, torch gets that one's gradient wrong for padded, channels-last tensors.
+    folding = _folding(size, is_up, weight.dtype, weight.device).expand(rows, -1, -1)
+    folded = torch.bmm(folding, weight.permute(0, 2, 3, 1).flatten(1, 2)).view(rows, size + 1, size + 1, columns)
+    return Kernel(folded.permute(0, 3, 1, 2), layer.bias, "deconv" if is_up else "stride")
+
+
+@cache
+def _folding(size: int, is_up: bool, dtype: torch.dtype, device: torch.device) -> Tensor:
+    """((size + 1)², size²): how much of each kernel entry goes into each entry of the folded kernel."""
+    entries = torch.eye(size**2, dtype=dtype).view(-1, size, size)
+    means = F.avg_pool2d(entries, 2, stride=1, padding=1)
+    return (4 * means.flip(1, 2) if is_up else means).flatten(1).T.contiguous().to(device)
 
 
 def _in_bf16(tensors: list[Tensor]) -> list[Tensor]:

@@ -24,7 +24,7 @@ _IMAGES = 64
 
 def take_steps(config: GanConfig, device: str) -> None:
     with suppress(Diverged):  # which is the settings' doing
-        _on_noise(config, device, cuda_graph=False, cudnn_benchmark=False).train(2)
+        _on_noise(config, device, cuda_graph=False).train(2)
 
 
 def graph_pays(config: GanConfig, device: str) -> bool:

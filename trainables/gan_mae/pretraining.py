@@ -62,7 +62,8 @@ class PreTraining(Training):
             losses, corrupted, mask = self.passes.generator(patches, positions, share)
             self._add(losses, share)
             if config.adversarial:
-                stored.append((corrupted.to(as_d_reads).to(waiting_on, non_blocking=True), mask, share))
+                corrupted = corrupted.to(as_d_reads).contiguous()
+                stored.append((corrupted.to(waiting_on, non_blocking=True), mask, share))
         self.descend(self.optimisers[0])
         if config.adversarial:
             for corrupted, mask, share in stored:
