@@ -208,6 +208,7 @@ def test_each_kind_of_node_gets_the_preflight(search, stack, troubled):
             "RAY_OVERRIDE_LABELS": json.dumps({"ray.io/accelerator-type": kind}),
         }
         stack.start_node("worker", kind, {"CPU": 1, "GPU": 1}, **variables)
+    wait_for(lambda: all("Ray runtime started" in stack.log(kind) for kind in ("H100", "V100")))
     (stack.path / "V100/preflight").write_text("raise no kernel image is available")
     lab = troubled(name="kinds", resources={"gpus": 1})
     printed = lab.run("--address", f"127.0.0.1:{stack.ports[6379]}", status=2, **search.head)
