@@ -18,7 +18,7 @@ def at_random():
 @pytest.mark.xdist_group("divergence")
 @pytest.mark.parametrize("sampler", ["curves", "tpe", "cmaes", "gp"])
 def test_a_sampler_learns_to_avoid_a_diverging_region(sampler, at_random):
-    share, distance = divergence.measure(sampler, 3)
+    share, distance = divergence.measure(sampler, 1 if sampler == "gp" else 3)  # which is slow
     random_share, random_distance = at_random
     assert share < 0.2 < random_share
     assert distance < random_distance

@@ -219,7 +219,7 @@ class Lab:
                 kill([*process.children(recursive=True), process])
 
     @contextmanager
-    def open(self, *overrides, **options):
+    def open(self, *overrides, with_report=False, **options):
         """The search's dispatcher, record and store, in this process."""
         terminal = Listener()
         with ExitStack() as stack:
@@ -227,7 +227,7 @@ class Lab:
             self.notes, self.said = session.notes, terminal.lines
             preparation.begin(session, updates, terminal.say)
             search = Search(session, terminal)
-            with search.running(with_report=False):
+            with search.running(with_report=with_report):
                 yield search.dispatcher, session.record, search.checkpoints.location
 
     def drive(self, *overrides, slots=1, intervals=None, **options):

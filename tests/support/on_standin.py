@@ -13,6 +13,7 @@ from trainables import CanRescore, CanSample, HasPictures
 from trainables.gan.methods.distgan import DistGan
 
 
+@patch("trainables.metrics.probe.ITERATIONS", 3)  # each operation is slow here
 def whole_life(config):
     """What a search does with a trainer, beside the same on the CPU."""
     config.preflight(DEVICE)

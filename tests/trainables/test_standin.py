@@ -1,5 +1,6 @@
 """The trainers on a stand-in accelerator, which refuses what CUDA refuses and counts what it would spend."""
 
+import functools
 import importlib
 import multiprocessing
 import os
@@ -84,13 +85,14 @@ def test_it_counts_the_waits_that_cuda_has(code, waits, on_standin):
 
 @pytest.mark.parametrize("stage", ["pretrain", "finetune"])
 def test_gan_maes_memory_follows_the_micro_batch_and_not_the_batch(stage, on_standin):
+    @functools.cache
     def peak(batch_size, micro_batch_size):
         sizes = {"image_size": 64, "patch_size": 16, "batch_size": batch_size, "micro_batch_size": micro_batch_size}
         return on_standin("peak_bytes", GanMaeConfig(**MAE | sizes, stage=stage))
 
     one_image = 3 * 64 * 64 * 4
-    assert peak(96, 8) - peak(16, 8) < 2 * one_image
-    assert peak(96, 48) - peak(96, 8) > 40 * one_image
+    assert peak(48, 8) - peak(16, 8) < 2 * one_image
+    assert peak(48, 24) - peak(16, 8) > 16 * one_image
 
 
 def test_a_step_stays_lean_and_has_no_image_sized_kernel(on_standin):

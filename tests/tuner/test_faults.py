@@ -28,9 +28,10 @@ def test_sigterm_stops_busy_workers_and_leaves_a_result_and_no_process(lab, no_m
     assert "<strong>not finished</strong>" in (lab.output / "report.html").read_text()
 
 
-def test_a_search_that_stops_on_failures_leaves_its_report(lab, no_mlflow):
+def test_a_search_that_stops_on_failures_leaves_its_report(lab):
     lab.write(config={"fault": "raise"})
-    assert "all failed" in lab.finish(lab.start_run(**no_mlflow), 1)
+    with pytest.raises(RunFailed, match="all failed"):
+        lab.drive(with_report=True)
     assert "RuntimeError: boom" in (lab.output / "report.html").read_text()
 
 

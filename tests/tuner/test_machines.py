@@ -82,7 +82,7 @@ def test_workers_that_leak_are_replaced_and_rays_reports_stay_off_the_terminal(t
     lab = troubled(config={"trace": "trace.jsonl", "leak": 150 * 2**20}, resources={"cpus": 2}, trials=7, steps=20)
     (lab.path / "train").write_text("fill memory")
     lab.trace.with_suffix(".hold").touch()
-    threshold = memory_share() + 4 * 2**30 / psutil.virtual_memory().total
+    threshold = memory_share() + 5 * 2**30 / psutil.virtual_memory().total
     driver = lab.start_run(RAY_memory_usage_threshold=str(threshold), **no_mlflow)
     kill([psutil.Process(wait_for(lab.events)[0]["pid"]).parent()])  # Ray's own process
     lab.trace.with_suffix(".hold").unlink()

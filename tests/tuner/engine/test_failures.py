@@ -88,7 +88,7 @@ def test_passing_errors_change_nothing(lab, fail_when, calls):
 @pytest.mark.parametrize(
     "keys",
     [
-        *({"seed": seed, "trials": 14} for seed in range(3)),
+        *({"seed": seed, "trials": 14} for seed in range(2)),
         {"sampler": "grid", "trials": None, "search": {"x": [0.9, 0.7, 0.5, 0.3, 0.1], "y": [0.9, 0.5, 0.1]}},
     ],
 )

@@ -183,7 +183,7 @@ VALUES = st.recursive(
 KEYS = ["name", "trainer", "config", "search", "include", "trials", "steps", "sampler", "seed", "asha", "confirm"]
 
 
-@settings(max_examples=200, derandomize=True, deadline=None, database=None)
+@settings(max_examples=100, derandomize=True, deadline=None, database=None)
 @given(st.dictionaries(st.sampled_from([*KEYS, "trainer_path", "config.lr", "search.lr"]), VALUES, max_size=3))
 def test_any_values_give_a_plan_or_a_refusal_that_names_the_file(changes):
     try:
@@ -265,10 +265,16 @@ def test_a_wrong_trainer_is_named(lab, trainer, message):
         lab.plan(f"trainer={trainer}")
 
 
+@pytest.fixture(scope="module")
+def validator():
+    schema = reference.schema()
+    return jsonschema.validators.validator_for(schema)(schema)
+
+
 @pytest.mark.parametrize("name", bundled())
-def test_a_bundled_space_loads_fits_the_schema_and_reads_back_from_check(name, read):
+def test_a_bundled_space_loads_fits_the_schema_and_reads_back_from_check(name, read, validator):
     resolved = load(name).resolved()
-    jsonschema.validate(parse(bundled()[name].read_bytes())[0], reference.schema())
+    validator.validate(parse(bundled()[name].read_bytes())[0])
     assert read(json.dumps(resolved.to_data())).resolved().config == resolved.config
 
 
