@@ -7,7 +7,7 @@ run: .venv/installed
 	$(BIN)/python -m tuner.run search_spaces/quickstart.yaml
 
 test: lint
-	$(BIN)/python -m pytest -n 3 --dist loadgroup
+	$(BIN)/python -m pytest -n 2 --dist loadgroup
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 
@@ -8,6 +9,7 @@ from tuner.spec.trainers import find_config
 from tuner.support.privacy import keep_local
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests run two at a time
+gc.set_threshold(50_000)  # beside all these libraries, each full collection is slow
 keep_local()
 for variable in ("MLFLOW_TRACKING_URI", "TUNER_STORAGE", "TUNER_CHECKPOINTS", "RAY_ADDRESS"):
     os.environ.pop(variable, None)  # a developer's real stores are not for tests

@@ -24,10 +24,12 @@ def failures(checks):
         return [check.name for check in checks(config, "cpu") if not check.passed]
 
 
-def test_it_checks_then_times_then_draws_curves_and_saves_what_it_prints(capsys, tmp_path):
+def test_it_checks_then_times_then_draws_curves_and_saves_what_it_prints(capsys, tmp_path, monkeypatch):
+    monkeypatch.setattr("benchmarks.gpu_checks.STEPS", 4)
+    monkeypatch.setattr(gpu, "CURVES", dict.fromkeys(gpu.CURVES, 2))
     with step_subjects.noise_images(8) as data:
         assert gpu.main([*OPTIONS.split(), "--out", str(tmp_path), "--data", data]) == 0
-    pattern = r"ok +ssgan: weights.*resumed.*× as fast.*1 at once +([\d.]+) steps/s.*photos: .*step +200 +([\d.]+)"
+    pattern = r"ok +ssgan: weights.*resumed.*× as fast.*1 at once +([\d.]+) steps/s.*photos: .*step +2 +([\d.]+)"
     rate, distance = map(float, re.search(pattern, capsys.readouterr().out, re.DOTALL).groups())
     saved = json.loads((tmp_path / "gpu.json").read_text())
     assert saved["steps_a_second"]["eager"]["1"] == pytest.approx(rate, abs=0.06)

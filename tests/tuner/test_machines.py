@@ -18,8 +18,8 @@ from ray.exceptions import OutOfMemoryError
 from toy import ToyConfig, expected
 
 from tests.support.harness import alive, kill, wait_for
+from tuner.engine.ray.actors import cause_of_loss
 from tuner.engine.ray.internals import memory_share, treat_any_loss_as_an_actors_death
-from tuner.engine.ray.tune import cause_of_loss
 
 
 def test_a_search_runs_around_a_full_card_and_follows_optuna_with_nobody_reading_its_output(troubled, no_mlflow):

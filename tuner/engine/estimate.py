@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing
 from typing import Any
 
 from tuner.engine import preparation
-from tuner.engine.messages import Divergence, PackedConfig, Preflight, Preparation, Prepared, Refusal, Update
+from tuner.engine.messages import Divergence, PackedConfig, Preflight, Preparation, Update
 from tuner.engine.process import WorkerProcess
 from tuner.engine.rehearsal import Timing
 from tuner.engine.session import read_and_trust
@@ -23,6 +23,7 @@ from tuner.views import words
 from tuner.views.terminal import Terminal
 
 _MOST_WORKERS = 4
+_POLL_SECONDS = 5
 # Measured with the quickstart, on two cores.
 _HANDOVER_SECONDS = 0.15  # for each change of trial
 _SERVICES_MEMORY, _SLOT_MEMORY = 1.1e9, 0.1e9  # Ray with its dashboard, the driver and MLflow; a slot beside its worker
@@ -47,26 +48,29 @@ def _ask(workers: list[WorkerProcess], method: str, *arguments: object) -> list[
     return list(replies.values())
 
 
-def _on_a_slot(work: Preflight | Preparation) -> Iterator[Update]:
+def _get_ready(plan: Plan, sources: dict[str, bytes], say: Callable[[str], None]) -> PackedConfig:
+    """The preflight and the preparation, as in a search. Returns the baseline as a trial here would get it."""
     with closing(Slot()) as slot:
-        slot.begin(work)
-        while True:
-            yield slot.poll(1)
+
+        def updates(work: Preflight | Preparation) -> Iterator[Update]:
+            slot.begin(work)
+            while True:
+                yield slot.poll(_POLL_SECONDS)
+
+        speed_settings = preparation.check_cards(plan, sources, updates, say)
+        preparation.prepare(plan, sources, preparation.showing_progress(updates, say), say)
+    return PackedConfig.pack(plan, {}, sources).resolving(speed_settings.get("", {}))
 
 
 def _time(plan: Plan, count: int, say: Callable[[str], None]) -> tuple[Timing, float]:
     """The slowest worker's timing, and the seconds in which they warmed up."""
     sources, resources = read_and_trust(plan).sources, plan.spec.resources
     os.environ.update(resources.worker_variables)
-    speed_settings = preparation.check_cards(plan, sources, _on_a_slot, say).get("", {})
+    config = _get_ready(plan, sources, say)
     with ExitStack() as stack:
         workers = [WorkerProcess(sources) for _ in range(count)]
         for worker in workers:
             stack.callback(worker.end)
-        config = PackedConfig.pack(plan, {}, sources).resolving(speed_settings)
-        prepared: Prepared | Refusal = _ask(workers[:1], "prepare", config, resources.device)[0]
-        if isinstance(prepared, Refusal):
-            raise BadInput(*prepared.problems).within(plan.source)
         began = time.monotonic()
         _ask(workers, "rehearse", config, resources.device)
         warming_up = time.monotonic() - began

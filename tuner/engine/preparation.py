@@ -59,9 +59,18 @@ def passed(slot: str, result: Passed) -> str:
 
 
 def begin(session: Session, attempt: Attempt, say: Callable[[str], None], slots_to_ask: int = 1) -> None:
-    """Prepares, and then opens the session. A refusal counts once `slots_to_ask` slots have given it."""
-    spec = session.plan.spec
-    config = PackedConfig.pack(session.plan, {}, session.code.sources)
+    """Prepares, and then opens the session."""
+    prepared, output = prepare(session.plan, session.code.sources, attempt, say, slots_to_ask)
+    session.begin(prepared)
+    trial_logs.append(session.folder, "prepare", output)
+
+
+def prepare(
+    plan: Plan, sources: dict[str, bytes], attempt: Attempt, say: Callable[[str], None], slots_to_ask: int = 1
+) -> tuple[Prepared, str]:
+    """Also returns what the trainer has printed. A refusal counts once `slots_to_ask` slots have given it."""
+    spec = plan.spec
+    config = PackedConfig.pack(plan, {}, sources)
     failures: list[Failure] = []
     refusals, output, remind_at = 0, "", time.monotonic() + _BUSY_SECONDS
     while True:
@@ -75,13 +84,11 @@ def begin(session: Session, attempt: Attempt, say: Callable[[str], None], slots_
                 remind_at = float("inf")
         match update.outcome:
             case Prepared():
-                session.begin(update.outcome)
-                trial_logs.append(session.folder, "prepare", output)
-                return
+                return update.outcome, output
             case Refusal(problems):
                 refusals += 1
                 if refusals >= slots_to_ask:
-                    raise BadInput(*problems).within(session.plan.source)
+                    raise BadInput(*problems).within(plan.source)
             case Failure(reason=reason):
                 failures.append(update.outcome)
                 if len(failures) >= TRIES:

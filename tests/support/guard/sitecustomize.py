@@ -1,5 +1,6 @@
 """Loaded by every Python process that a test starts: refuses and records any call to an address beyond loopback."""
 
+import gc
 import ipaddress
 import os
 import sys
@@ -32,6 +33,8 @@ def _record(line):
     with open(os.environ["GUARD_LOG"], "a") as log:  # noqa: PTH123
         log.write(line + "\n")
 
+
+gc.set_threshold(50_000)  # these processes spend most of their time importing, and a tenth of that collecting
 
 if "GUARD_LOG" in os.environ:
     sys.addaudithook(_refuse_outside)

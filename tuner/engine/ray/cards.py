@@ -1,10 +1,9 @@
 """Steers Ray's choice of a card. Left alone, it fills a card that is partly taken before it starts on an idle one."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import ray
-from ray import tune
 from ray.util.placement_group import PlacementGroup, placement_group, placement_group_table, remove_placement_group
 
 _ANSWER_SECONDS = 3
@@ -44,25 +43,23 @@ def _await_free(gpus: float) -> None:
         time.sleep(_POLL_SECONDS)
 
 
-class OnAnIdleCard(tune.PlacementGroupFactory):
-    """A slot's resources. While Ray places a share of a card, all free shares but those of one idle card are held.
+def on_an_idle_card(bundle: dict[str, float], place: Callable[[], PlacementGroup]) -> PlacementGroup:
+    """Calls `place`, which asks Ray for the bundle, while all free shares but those of one idle card are held.
 
     So Ray still makes the choice and keeps the count, also where other jobs use the cluster.
     """
-
-    def to_placement_group(self) -> PlacementGroup:
-        share = self.required_resources.get("GPU", 0)
-        has_choice = 0 < share <= 0.5 and ray.cluster_resources().get("GPU", 0) > 1
-        idle = reserve(self.required_resources | {"GPU": 1}) if has_choice else None
-        held = []
-        if idle:
-            while other := reserve({"GPU": share}):
-                held.append(other)
-            remove_placement_group(idle)
-        group: PlacementGroup = super().to_placement_group()  # type: ignore[no-untyped-call]
-        if idle:
-            _is_placed(group)
-            for other in held:
-                remove_placement_group(other)
-            _await_free(1 + (len(held) - 1) * share)
-        return group
+    share = bundle.get("GPU", 0)
+    has_choice = 0 < share <= 0.5 and ray.cluster_resources().get("GPU", 0) > 1
+    idle = reserve(bundle | {"GPU": 1}) if has_choice else None
+    if idle is None:
+        return place()
+    held = []
+    while other := reserve({"GPU": share}):
+        held.append(other)
+    remove_placement_group(idle)
+    group = place()
+    _is_placed(group)
+    for other in held:
+        remove_placement_group(other)
+    _await_free(1 + (len(held) - 1) * share)
+    return group

@@ -8,9 +8,9 @@ from ray.util.placement_group import PlacementGroup, remove_placement_group
 from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
 from tuner.engine.messages import Preflight, Preparation, Refusal, Unfit, Update
+from tuner.engine.ray.actors import POLL_SECONDS, cause_of_loss, new_slot
 from tuner.engine.ray.capacity import nodes_by_kind
 from tuner.engine.ray.cards import reserve
-from tuner.engine.ray.tune import POLL_SECONDS, cause_of_loss, new_slot
 from tuner.policy.decisions import Failure
 from tuner.spec.model import Spec
 

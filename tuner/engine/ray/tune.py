@@ -7,23 +7,20 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import ray
 from ray import tune
 from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler, TrialScheduler
 from ray.tune.search import Searcher
+from ray.util.placement_group import PlacementGroup
 
 from tuner.engine.dispatcher import Dispatcher
 from tuner.engine.messages import Assignment
-from tuner.engine.process import CRASHED
 from tuner.engine.ray import internals
-from tuner.engine.ray.cards import OnAnIdleCard, kind_of
-from tuner.engine.slot import OUT_OF_MEMORY, Slot
+from tuner.engine.ray.actors import POLL_SECONDS, cause_of_loss, new_slot
+from tuner.engine.ray.cards import on_an_idle_card
 from tuner.spec.model import Spec
-from tuner.support.privacy import restore_home
 from tuner.support.redact import redact
 
-POLL_SECONDS = 5  # how often a busy slot hands in its output, and hears of a stop from outside
 _QUIET = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
@@ -32,14 +29,9 @@ _QUIET = {
 }
 
 
-def cause_of_loss(error: str) -> str:
-    return OUT_OF_MEMORY if "OutOfMemoryError" in error else CRASHED
-
-
-def new_slot() -> Slot:
-    """Within one of Ray's actors."""
-    restore_home()
-    return Slot(memory_is_short=internals.memory_is_short, kind=kind_of(ray.get_runtime_context().get_node_labels()))
+class _SlotResources(tune.PlacementGroupFactory):
+    def to_placement_group(self) -> PlacementGroup:
+        return on_an_idle_card(self.required_resources, super().to_placement_group)
 
 
 class SlotActor(tune.Trainable):
@@ -144,7 +136,7 @@ def run_assignments(dispatcher: Dispatcher, spec: Spec, slots: Callable[[], int]
                 scheduler=_Scheduler(dispatcher, assignments),
                 callbacks=[_Hooks(spec.name, tick)],
                 num_samples=sys.maxsize,
-                resources_per_trial=OnAnIdleCard([{"CPU": spec.resources.cpus, "GPU": spec.resources.gpus}]),
+                resources_per_trial=_SlotResources([{"CPU": spec.resources.cpus, "GPU": spec.resources.gpus}]),
                 reuse_actors=True,
                 storage_path=scratch,
                 trial_dirname_creator=lambda trial: trial.trial_id,
