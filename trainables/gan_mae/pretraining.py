@@ -75,7 +75,10 @@ class PreTraining(Training):
         return self._probe(self.splits.train, split)
 
     def rescore(self, seed: int) -> dict[str, float]:
-        """The validation images have chosen this step and these settings, so others take their place."""
+        """The validation images have chosen this step and these settings, so others take their place.
+
+        Those are the same for every run, which keeps runs comparable. The seed picks the probe's images.
+        """
         (start,) = derive_seeds(seed, Purpose.RESCORING)
         return self.metrics(self._probe(*self.splits.with_other_validation(start)))
 

@@ -49,10 +49,13 @@ class Splits:
     name: str  # for protocols: the same wherever the same images lie
 
     def with_other_validation(self, start: int) -> tuple[Split, Split]:
-        """Training and validation images of the usual numbers. The stretch of `train` from `start` on validates."""
-        members, held = np.roll(self.train.members, -(start % len(self.train))), len(self.validation)
-        rest = np.concatenate([self.validation.members, members[held:]])
-        return replace(self.train, members=rest), replace(self.train, members=members[:held])
+        """Training and validation images of the usual numbers: the last of `train` change places with `validation`.
+
+        The training images begin at `start`.
+        """
+        held = len(self.validation)
+        rest = np.concatenate([self.validation.members, self.train.members[:-held]])
+        return replace(self.train, members=np.roll(rest, -start)), self.train[-held:]
 
 
 @lru_cache(maxsize=1)

@@ -174,13 +174,12 @@ def assess(snapshot: Snapshot) -> Confirmation | None:
     candidates = [found for trial in [snapshot.baseline, *chosen] if (found := _candidate(snapshot, trial))]
     if len(candidates) <= len(chosen):
         return None
-    measured = [score for score in snapshot.scores.values() if score.value is not None]
     unclear = Confirmation(
         verdict="unclear",
         trial=None,
         difference=None,
         interval=None,
-        fresh_noise=all(score.fresh_noise for score in measured),
+        fresh_noise=snapshot.scores_on_fresh_noise,
         candidates=candidates,
     )
     baseline, others = candidates[0], [candidate for candidate in candidates[1:] if candidate.mean is not None]

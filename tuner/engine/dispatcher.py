@@ -278,6 +278,7 @@ class Dispatcher:
             pace=stalls.pace(snapshot, trial, sum(failure.kind == "stall" for failure in earlier)),
             is_retry=bool(earlier),
             check_slot=run.check_slot,
+            fresh_noise=snapshot.scores_on_fresh_noise,
             speed_settings=self._session.speed_settings,
         )
         self._running[run.key] = _Running(trial, run.check_slot, run.until)

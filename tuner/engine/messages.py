@@ -74,6 +74,7 @@ class Assignment:
     pace: Pace
     is_retry: bool
     check_slot: bool
+    fresh_noise: bool  # whether a score may use the trainer's `rescore`
     speed_settings: dict[str, dict[str, Any]]  # by the kinds of node that have passed the preflight
 
     @property

@@ -68,7 +68,7 @@ class Slot:
         if self._busy:
             self.close()
         hide(work.config.hidden)
-        card = os.environ.get("CUDA_VISIBLE_DEVICES") if work.device == "cuda" else None
+        card = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0] if work.device == "cuda" else None
         self._name = f"{f'GPU {card}' if card else 'a slot'} on {socket.gethostname()}"
         self._output, self._checking = "", False
         self._outcomes = self._run(work) if isinstance(work, Assignment) else self._prepare(work)

@@ -206,13 +206,14 @@ class _Training:
             held_out = _finite(_numbers(trainer.test(), "test"), []) if isinstance(trainer, CanTest) else {}
             return Score(metrics=held_out, can_export=isinstance(trainer, CanExport), raw_value=self._raw_value())
         objective = config.objective
-        returned = trainer.rescore(config.seed) if isinstance(trainer, CanRescore) else trainer.evaluate()
+        rescore = trainer.rescore if isinstance(trainer, CanRescore) and self._assignment.fresh_noise else None
+        returned = rescore(config.seed) if rescore else trainer.evaluate()
         metrics = _finite(_numbers(returned, "evaluate"), [objective.name])
         return Score(
             value=metrics[objective.name],
             protocol=objective.protocol,
             metrics=metrics,
-            fresh_noise=isinstance(trainer, CanRescore),
+            fresh_noise=rescore is not None,
         )
 
     def _raw_value(self) -> float | None:

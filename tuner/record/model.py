@@ -274,6 +274,11 @@ class Snapshot(Frozen):
         return self.header.first_release or Counts(trials=len(self.trials), runs=len(self.runs))
 
     @property
+    def scores_on_fresh_noise(self) -> bool:
+        """Once one run was scored without `rescore`, all must be, or a verdict would compare two kinds of value."""
+        return all(score.fresh_noise for score in self.scores.values() if score.value is not None)
+
+    @property
     def has_evaluations(self) -> bool:
         return any(trial.evaluations for trial in self.trials)
 

@@ -174,7 +174,9 @@ def findings(result: Result, confirm_wanted: bool) -> list[str]:
             if (also := candidate.also) and best and candidate.trial in (0, best.trial)
         ]
         if not confirmation.fresh_noise:
-            lines.append("This trainer has no rescore(), so each run's value is optimistic by the choice of its step.")
+            lines.append(
+                "The runs were scored without rescore(), so each run's value is optimistic by the choice of its step."
+            )
     if best and not best.confirmed:
         way_out = (
             "No confirmation backs it." if confirm_wanted else "Add `confirm` to the spec to test it on new seeds."

@@ -154,7 +154,7 @@ def test_rescoring_validates_on_other_images_and_fits_the_probe_without_them(bui
     (fitted, scored), splits = read[:2], trainer.splits
     assert (len(fitted), len(scored)) == (300, len(splits.validation))
     assert not scored & (fitted | set(splits.validation.members))
-    assert first == again and read[5] != scored
+    assert first == again and read[4] != fitted and read[5] == scored
     for rescored in (first, other):
         assert rescored == pytest.approx(trainer.evaluate(), abs=0.1)
 

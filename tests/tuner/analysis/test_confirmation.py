@@ -181,3 +181,12 @@ def test_also_takes_a_path_only_where_the_trainer_says_that_it_is_safe(lab):
     )
     with pytest.raises(BadInput, match=r"also\.images: would score a run on other data"):
         lab.plan("trainer=own:Config", "confirm.also.images=held-out")
+
+
+def test_a_trainer_that_gains_rescore_goes_on_being_scored_as_its_earlier_runs_were(confirming, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("tuner.engine.worker.CanRescore", type("Nothing", (), {}))
+        before = confirming.drive().scores
+    after = confirming.drive("confirm.seeds=4").scores
+    assert len(after) > len(before)
+    assert not any(score.fresh_noise for score in after.values())
