@@ -36,8 +36,7 @@ def load_images(data: str, size: int | None = None) -> Images:
     """
     if data in DATASETS:
         return _public(data, "unlabeled" if data == "stl10" else "train", size)
-    folder = Path(data).expanduser()
-    return _folder((folder_splits(folder) or (folder,))[0], size)
+    return _folder(_training_folder(data), size)
 
 
 def load_labelled(data: str, size: int | None = None) -> tuple[Images, Images]:
@@ -101,11 +100,16 @@ def likely_shape(data: str, size: int | None) -> tuple[int, int]:
     if data in DATASETS:
         side, channels = public.SHAPES[data]
         return size or side, channels
-    folder = Path(data).expanduser()
-    folder = (folder_splits(folder) or (folder,))[0]
+    folder = _training_folder(data)
     names = files.list_images(folder)
     paths = [folder / name for name in names[:: max(1, len(names) // 64)]]
     return size or own_size(paths), files.count_channels(paths)
+
+
+def _training_folder(data: str) -> Path:
+    folder = Path(data).expanduser()
+    splits = folder_splits(folder)
+    return splits[0] if splits else folder
 
 
 def _public(name: str, split: str, size: int | None) -> Images:
