@@ -3,11 +3,9 @@
 import tempfile
 from pathlib import Path
 
-import numpy as np
-from PIL import Image
-
 from benchmarks import standin
 from benchmarks.plain import PlainTrainer
+from benchmarks.step_subjects import noise_images
 from trainables.gan import GanConfig
 from tuner.policy.asha import expected_steps
 from tuner.policy.retention import most_kept
@@ -20,9 +18,7 @@ def main() -> None:
     plan = load("resnet_cifar")
     spec, values = plan.spec, plan.values({})
     assert spec.confirm and spec.trials
-    with tempfile.TemporaryDirectory() as images, tempfile.TemporaryDirectory() as checkpoint:
-        for index, pixels in enumerate(np.random.default_rng(0).integers(256, size=(8, 32, 32, 3), dtype=np.uint8)):
-            Image.fromarray(pixels).save(f"{images}/{index}.png")
+    with noise_images(8) as images, tempfile.TemporaryDirectory() as checkpoint:
         config = GanConfig.model_validate(values | {"data": images, "features": "pixels", "batch_size": _BATCH})
         plain = PlainTrainer(config, standin.DEVICE)
         with standin.measured() as counter:

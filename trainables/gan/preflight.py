@@ -24,12 +24,13 @@ _IMAGES = 64
 
 def take_steps(config: GanConfig, device: str) -> None:
     with suppress(Diverged):  # which is the settings' doing
-        _on_noise(config, device, cuda_graph=False).train(2)
+        _short_run(config, _noise(config), device, cuda_graph=False).train(2)
 
 
 def graph_pays(config: GanConfig, device: str) -> bool:
     """Whether a graph ends at the weights of the eager steps, and takes less time."""
-    eager, graphed = (_on_noise(config, device, cuda_graph=graph) for graph in (False, True))
+    images = _noise(config)
+    eager, graphed = (_short_run(config, images, device, cuda_graph=graph) for graph in (False, True))
     start = weights(eager)
     seconds = []
     for trainer in (eager, graphed):
@@ -49,11 +50,15 @@ def drift(actual: Tensor, expected: Tensor, start: Tensor) -> float:
     return float((actual - expected).norm() / (expected - start).norm())
 
 
-def _on_noise(config: GanConfig, device: str, **changes: bool) -> GanTrainer:
+def _noise(config: GanConfig) -> Images:
     side, channels = likely_shape(config.data, config.image_size)
-    auto = {"precision": best_precision(device), **defaults.for_data(side, _IMAGES)}
-    short = {"steps": STEPS, "lr": 2e-5, "lr_d": 2e-5, "penalty_every": 2, "pretrained": None}
-    trainer = config.resolving(auto).model_copy(update=short | changes).build(device)
     pixels = np.random.default_rng(0).integers(256, size=(_IMAGES, side, side, channels), dtype=np.uint8)
-    trainer.evaluator.images = Images(pixels, None, "noise", "noise")
+    return Images(pixels, None, "noise", "noise")
+
+
+def _short_run(config: GanConfig, images: Images, device: str, cuda_graph: bool) -> GanTrainer:
+    auto = {"precision": best_precision(device), **defaults.for_data(images.pixels.shape[1], len(images))}
+    short = {"steps": STEPS, "lr": 2e-5, "lr_d": 2e-5, "penalty_every": 2, "pretrained": None, "cuda_graph": cuda_graph}
+    trainer = config.resolving(auto).model_copy(update=short).build(device)
+    trainer.evaluator.images = images
     return trainer

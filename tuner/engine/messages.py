@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from trainables import Objective, TrainerConfig
+from trainables import Objective, SettingError, TrainerConfig
+from tuner.errors import BadInput
 from tuner.policy.decisions import Failure, Key
 from tuner.policy.stalls import Pace
 from tuner.record.model import Evaluation, Score, ScoreKey
@@ -109,6 +110,10 @@ class Refusal:
     """The trainer could not prepare."""
 
     problems: tuple[str, ...]
+
+    @classmethod
+    def of(cls, error: BadInput | SettingError) -> "Refusal":
+        return cls(error.problems if isinstance(error, BadInput) else (f"config.{error}",))
 
 
 @dataclass(frozen=True)

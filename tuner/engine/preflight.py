@@ -52,10 +52,8 @@ def try_card(packed: PackedConfig, device: str) -> Passed | Unfit | Refusal:
         packed.unpack().preflight(device)
         if "torch" in sys.modules:  # a trainer in another framework may well run where torch does not
             _launch_kernel(device)
-    except BadInput as error:
-        return Refusal(error.problems)
-    except SettingError as error:
-        return Refusal((f"config.{error}",))
+    except (BadInput, SettingError) as error:
+        return Refusal.of(error)
     except (Exception, SystemExit) as error:
         return Unfit(describe(error))
     return Passed()

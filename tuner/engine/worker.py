@@ -99,10 +99,8 @@ def _prepare(packed: PackedConfig, device: str) -> Prepared | Refusal:
         config = packed.unpack()
         config.prepare()
         objective, auto = config.objective, config.auto_values(device)
-    except BadInput as error:
-        return Refusal(error.problems)
-    except SettingError as error:
-        return Refusal((f"config.{error}",))
+    except (BadInput, SettingError) as error:
+        return Refusal.of(error)
     except (Exception, SystemExit) as error:
         return Refusal((f"config: the trainer could not prepare: {describe(error)}",))
     if not isinstance(objective, Objective) or objective.mode not in ("min", "max"):
