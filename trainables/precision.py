@@ -1,8 +1,8 @@
 """The number formats that training and evaluation compute in."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 
@@ -21,19 +21,40 @@ def use_bf16(precision: Literal["auto", "bf16", "fp32"], device: torch.device) -
     return bool(torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
 
 
+def _older_switch(read: Callable[[], Any], default: Any) -> Any:
+    """torch refuses to read one once a script has used the newer `fp32_precision` in its place."""
+    try:
+        return read()
+    except RuntimeError:
+        return default
+
+
 @contextmanager
 def full_precision() -> Iterator[None]:
     """TF32 rounds fp32 to 10 bits. cuDNN uses it by default, and NVIDIA's containers turn it on for matrix products.
 
     cuDNN's algorithms are also fixed here, and always sum in one order.
     """
-    before = torch.get_float32_matmul_precision()
-    torch.set_float32_matmul_precision("highest")
+    backends: Any = torch.backends
+    switches = backends.cuda.matmul, backends.mkldnn.matmul, backends.cudnn.conv, backends.cudnn.rnn
+    newer = [switch.fp32_precision for switch in switches]
+    older = (
+        _older_switch(torch.get_float32_matmul_precision, "highest"),
+        _older_switch(lambda: backends.cudnn.allow_tf32, True),
+    )
+
+    def set_switches(matmul: str, convolution_tf32: bool, precisions: list[str]) -> None:
+        torch.set_float32_matmul_precision(matmul)
+        backends.cudnn.allow_tf32 = convolution_tf32
+        for switch, precision in zip(switches, precisions, strict=True):
+            switch.fp32_precision = precision
+
+    set_switches("highest", False, ["ieee"] * len(switches))
     try:
-        with torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True, allow_tf32=False):
+        with training_algorithms(benchmark=False):
             yield
     finally:
-        torch.set_float32_matmul_precision(before)
+        set_switches(*older, newer)
 
 
 @contextmanager

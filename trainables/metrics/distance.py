@@ -1,0 +1,175 @@
+"""The FID and its companions, for any training script."""
+
+import hashlib
+import math
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL import Image
+
+from trainables.arrays import ValueRange, batches_of, evident_range, to_uint8
+from trainables.data import files
+from trainables.data.images import Images, likely_shape, load_images
+from trainables.gan.config import spell_features
+from trainables.metrics.features import load_features
+from trainables.metrics.reference import check_pixels_fit, load_reference, protocol, score
+from trainables.protocol import SettingError
+
+_PART = 250  # images converted at a time
+
+
+class _NotFinite(ValueError):
+    pass
+
+
+def _find_range(batches: list[NDArray[Any]]) -> ValueRange:
+    others = [batch for batch in batches if batch.dtype != np.uint8]
+    if not others:
+        return 0, 255
+    low, high = min(float(batch.min()) for batch in others), max(float(batch.max()) for batch in others)
+    if found := evident_range(low, high):
+        return found
+    raise ValueError(
+        f"the images' values lie between {low:.3g} and {high:.3g}, which does not tell their range. "
+        "Give it: Distance(..., value_range=(-1, 1)), or (0, 1), or (0, 255)."
+    )
+
+
+def _finite_parts(images: Any) -> Iterator[NDArray[Any]]:
+    for batch in batches_of(images):
+        for start in range(0, len(batch), _PART):
+            part = batch[start : start + _PART]
+            if not np.isfinite(part).all():
+                raise _NotFinite("the images hold values that are not finite")
+            yield part
+
+
+def _pixels(images: Any, value_range: ValueRange | None) -> Iterator[NDArray[np.uint8]]:
+    parts = _finite_parts(images)
+    if value_range is None:
+        seen = [part.copy() for part in parts]  # a script may fill one buffer again and again
+        parts, value_range = iter(seen), _find_range(seen)
+    count = 0
+    for part in parts:
+        count += len(part)
+        yield to_uint8(part, value_range)
+    if count < 2:
+        raise ValueError(f"a distance needs at least two images, not {count}")
+
+
+def _fit(batch: NDArray[np.uint8], side: int, channels: int) -> NDArray[np.uint8]:
+    """Cropped and resized as a folder's images are."""
+    if batch.shape[1:3] != (side, side):
+        pictures = (Image.fromarray(image[..., 0] if image.shape[2] == 1 else image) for image in batch)
+        batch = np.stack([files.square(picture, side) for picture in pictures])
+    return batch.repeat(channels, axis=3) if batch.shape[3] < channels else batch
+
+
+class Distance:
+    """Compares generated images with real ones, whose side is computed once and cached on disk.
+
+        distance = Distance("photos/", value_range=(-1, 1))
+        print("fid:", distance(images))
+
+    `real` is a folder, a dataset's name, or images. Images are a tensor, an array, or an iterable of those, with their
+    channels first or last. `value_range` is that of floats, and is needed unless the values leave no doubt.
+    `image_size` is by default the generated images' shorter side. `real_samples` is by default all of them.
+    """
+
+    def __init__(
+        self,
+        real: Any,
+        features: str = "inception",
+        *,
+        value_range: ValueRange | None = None,
+        image_size: int | None = None,
+        real_samples: int | None = None,
+        feature_weights: str | os.PathLike[str] | None = None,
+        feature_size: int | None = None,
+        device: str | torch.device | None = None,
+    ) -> None:
+        if value_range is not None and not (len(value_range) == 2 and value_range[0] < value_range[1]):
+            raise SettingError("value_range", f"must be a pair such as (-1, 1), not {value_range!r}")
+        if real_samples is not None and real_samples < 2:
+            raise SettingError("real_samples", f"must be at least 2, not {real_samples}")
+        try:
+            name = spell_features(features)
+        except ValueError as error:
+            raise SettingError("features", str(error)) from None
+        self._value_range, self._image_size, self._real_samples = value_range, image_size, real_samples
+        self._real: str | list[NDArray[np.uint8]]
+        if isinstance(real, str | os.PathLike):
+            self._real = os.fspath(real)
+            likely_shape(self._real, image_size)  # a wrong folder shows now, and not after the first epoch
+        else:
+            self._real = list(_pixels(real, value_range))
+        self._loaded: dict[tuple[int, int], Images] = {}
+        self.protocol: str | None = None  # what the latest value must be quoted with
+        weights = None if feature_weights is None else Path(feature_weights)
+        place = str(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+        with torch.random.fork_rng(devices=[]):  # building a network would use up the script's random numbers
+            self._features = load_features(name, weights, feature_size, place)
+
+    @property
+    def name(self) -> str:
+        """`fid` with the canonical Inception, and otherwise such as `resnet18_distance`."""
+        return self._features.metric
+
+    def __call__(self, images: Any) -> float:
+        """The Fréchet distance. It is NaN if an image is not finite."""
+        return self.scores(images)[self.name]
+
+    def scores(self, images: Any) -> dict[str, float]:
+        """The distance under `name`, and `kid`, `precision`, `recall` and `diversity`."""
+        try:
+            with torch.autocast(torch.device(self._features.device).type, enabled=False):
+                return self._scores(_pixels(images, self._value_range))
+        except _NotFinite:
+            return dict.fromkeys([self.name, "kid", "precision", "recall", "diversity"], math.nan)
+
+    def _scores(self, batches: Iterator[NDArray[np.uint8]]) -> dict[str, float]:
+        first, features = next(batches), self._features
+        side = self._image_size or min(first.shape[1:3])
+        reals = self._reals(side, first.shape[3])
+        real_count, fake_count = min(self._real_samples or len(reals), len(reals)), 0
+
+        def fakes() -> Iterator[NDArray[np.uint8]]:
+            nonlocal fake_count
+            for batch in chain([first], batches):
+                fake_count += len(batch)
+                self._check_fit(fake_count, reals)
+                yield _fit(batch, side, reals.pixels.shape[3])
+
+        self._check_fit(real_count, reals)
+        scores = score(load_reference(reals, real_count, features), features, fakes())
+        self.protocol = protocol(reals.name, features, real_count, fake_count)
+        return scores
+
+    def _check_fit(self, count: int, reals: Images) -> None:
+        if self._features.network is None:
+            check_pixels_fit(count, reals.pixels[0].size)
+
+    def _reals(self, side: int, channels: int) -> Images:
+        """At this side, and in colour if the generated images are."""
+        if (side, channels) in self._loaded:
+            return self._loaded[side, channels]
+        if isinstance(self._real, str):
+            reals = load_images(self._real, side)
+        else:
+            most = max(batch.shape[3] for batch in self._real)
+            pixels = np.concatenate([_fit(batch, side, most) for batch in self._real])
+            digest = hashlib.sha256(repr(pixels.shape).encode() + pixels.tobytes()).hexdigest()[:16]
+            reals = Images(pixels, None, f"{len(pixels)} images {digest[:8]} at {side} px", digest)
+        if len(reals) < 2:
+            raise SettingError("data", f"{self._real} holds one image, and a distance needs at least two")
+        if reals.pixels.shape[3] < channels:
+            reals = replace(reals, pixels=_fit(reals.pixels, side, channels), digest=f"{reals.digest}-colour")
+        self._loaded[side, channels] = reals
+        return reals
