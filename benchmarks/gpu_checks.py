@@ -19,6 +19,7 @@ from trainables.gan_mae import GanMaeConfig
 from trainables.precision import best_precision, full_precision
 from tuner.engine import preflight
 from tuner.engine.messages import PackedConfig, Passed, Unfit
+from tuner.spec.code import Code
 
 ACROSS_DEVICES = 0.1  # of the change that training made
 # Images that are sampled twice. Another order of summation changes only a few pixels in a million.
@@ -61,7 +62,7 @@ def sampling_checks(config: GanConfig, device: str) -> Iterator[Check]:
 
 def preflight_checks(config: GanConfig, device: str) -> Iterator[Check]:
     """At the full width and with a search's defaults, cuDNN's timing included."""
-    packed = PackedConfig("gan", None, config.model_dump(), {}, {})
+    packed = PackedConfig("gan", None, config.model_dump(), {}, Code())
     yield Check("the preflight fails", not isinstance(preflight.try_card(packed, device), Passed), 0)
     if device == "cuda":
         yield Check("the preflight leaves the graph off", not preflight.speed_settings(packed, device)["cuda_graph"], 0)

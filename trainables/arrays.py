@@ -6,10 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from trainables.pictures import grid
+
 ValueRange = tuple[float, float]
 
 _CHANNELS = (1, 3)
 _ROUNDING = 0.02
+_ON_A_GRID = 64
 
 
 def as_array(images: Any) -> NDArray[Any]:
@@ -54,6 +57,21 @@ def evident_range(low: float, high: float) -> ValueRange | None:
     if 0 <= low <= _ROUNDING and 0.5 < high <= 1 + _ROUNDING:
         return 0, 1
     return None
+
+
+def as_picture(picture: Any) -> NDArray[np.uint8]:
+    """One image, or several on a grid. It is only looked at, so its range may be a guess."""
+    if isinstance(picture, list | tuple):
+        batch = np.concatenate(list(batches_of(picture)))
+    elif (array := as_array(picture)).ndim == 3 and array.shape[2] <= 4:
+        batch = array[None, ..., : 3 if array.shape[2] > 2 else 1]  # without alpha
+    else:
+        batch = as_batch(array)
+    if not np.isfinite(batch).all():
+        raise ValueError("it holds NaN or infinity")
+    low = -1 if batch.min() < -0.25 else 0
+    images = to_uint8(batch, (0, 255) if low == 0 and batch.max() > 2 else (low, 1))
+    return images[0] if len(images) == 1 else grid(images[:_ON_A_GRID])
 
 
 def to_uint8(batch: NDArray[Any], value_range: ValueRange) -> NDArray[np.uint8]:

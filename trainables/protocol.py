@@ -181,8 +181,8 @@ class Trainer(Protocol):
 
 @runtime_checkable
 class HasPictures(Protocol):
-    def pictures(self) -> dict[str, NDArray[np.uint8]]:
-        """Named (H, W, 1 or 3) pictures, taken after each evaluation. Leaves training untouched.
+    def pictures(self) -> Mapping[str, Any]:
+        """Named images or batches of them, as arrays or tensors, taken after each evaluation. Changes nothing.
 
         The report follows the first one over time, shows one named "real" beside it, and the winner's "nearest".
         """

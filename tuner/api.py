@@ -5,18 +5,38 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from typing import Any
 
 from tuner.analysis.result import Result
 from tuner.engine.upgrades import plan_and_folder
 from tuner.errors import BadInput, RunFailed
 from tuner.spec.plan import Request
+from tuner.support import python_path
 
 _ARGUMENTS = "TUNER_RUN_ARGUMENTS"
 _RUN = f"""import json, os, runpy, sys
 sys.argv[1:] = json.loads(os.environ.pop("{_ARGUMENTS}"))
 runpy.run_module("tuner.run", run_name="__main__")"""
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, Mapping):
+        return {_plain(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | range | Set):
+        return [_plain(item) for item in (sorted(value) if isinstance(value, Set) else value)]
+    if str(getattr(value, "dtype", "")) in ("float16", "float32"):  # or 0.1 would become 0.10000000149
+        return [_plain(item) for item in value] if value.ndim else float(str(value))
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def _as_option(key: str, value: Any) -> str:
+    try:
+        return f"{key}={json.dumps(_plain(value), ensure_ascii=False, allow_nan=False)}"
+    except (TypeError, ValueError):
+        raise BadInput(f"overrides: {key} must hold finite numbers, text, paths, lists or dicts") from None
 
 
 def run_search(
@@ -34,9 +54,7 @@ def run_search(
     Raises `BadInput` or `RunFailed`. The search has a process of its own, so it leaves the caller's environment,
     signal handlers, Ray and MLflow as they are.
     """
-    sets = [
-        f"{key}={json.dumps(value, default=os.fspath, ensure_ascii=False)}" for key, value in (overrides or {}).items()
-    ]
+    sets = [_as_option(key, value) for key, value in (overrides or {}).items()]
     request = Request(os.fspath(spec), tuple(sets), trust_code=trust_code)
     plan, folder = plan_and_folder(request, "run", None if output is None else os.fspath(output))
     options = [
@@ -48,7 +66,7 @@ def run_search(
         *(["--trust-code"] if trust_code else []),
     ]
     # Any user can read a command line, and an override may be a secret.
-    variables = {_ARGUMENTS: json.dumps([*options, "--", plan.source]), "PYTHONPATH": os.pathsep.join(sys.path)}
+    variables = {_ARGUMENTS: json.dumps([*options, "--", plan.source])} | python_path.replaced_by(sys.path)
     with (
         tempfile.TemporaryFile("w+") as errors,
         subprocess.Popen(

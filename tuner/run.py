@@ -28,12 +28,14 @@ def main() -> None:
     parser.add_argument("--no-dashboard", action="store_true", help="start the local Ray sooner and in less memory")
     parser.add_argument("--based-on", help=argparse.SUPPRESS)  # from tuner.job, which sends a copy of a bundled space
     parser.add_argument("--variables", type=Path, help=argparse.SUPPRESS)  # from tuner.job too: those of the spec
+    parser.add_argument("--paths-from", help=argparse.SUPPRESS)  # and the folder that the spec lay in
     arguments = parser.parse_args()
     restore_home()
     request = Request(
         arguments.spec,
         tuple(arguments.set),
         based_on=arguments.based_on,
+        paths_from=arguments.paths_from,
         trust_code=arguments.trust_code,
         variables=json.loads(arguments.variables.read_bytes()) if arguments.variables else {},
     )

@@ -237,11 +237,16 @@ class Lab:
             while done != intervals:
                 dispatcher.require_slot(slots)
                 while len(running) + len(dispatcher.broken) < slots and (assignment := dispatcher.next_assignment()):
-                    running.append((assignment, updates(assignment)))
+                    running.append((assignment, slot := Slot(InThisProcess)))
+                    slot.begin(assignment)
                 if not running:
                     break
                 assignment, slot = running.pop(0)
-                if dispatcher.report(assignment, next(slot)) and assignment not in dispatcher.broken:
+                if dispatcher.report(assignment, slot.poll(0)) and assignment not in dispatcher.broken:
                     running.append((assignment, slot))
+                else:
+                    slot.drop(assignment)
                 done += 1
+            for assignment, slot in running:
+                slot.drop(assignment)
         return record.snapshot

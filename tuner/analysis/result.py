@@ -74,6 +74,12 @@ class Winner:
         return ScoreKey(self.evaluation.checkpoint, "test")
 
 
+def _handed_over(snapshot: Snapshot, run: Trial) -> Evaluation:
+    """A script's checksums are known only once it has ended."""
+    peak = snapshot.peak(run)
+    return peak.model_copy(update={"checksums": run.output.checksums}) if run.output else peak
+
+
 def winner(snapshot: Snapshot) -> Winner | None:
     confirmation = assess(snapshot)
     candidates = [c for c in confirmation.candidates if c.mean is not None] if confirmation else []
@@ -81,11 +87,13 @@ def winner(snapshot: Snapshot) -> Winner | None:
         candidate = min(candidates, key=lambda candidate: snapshot.cost(candidate.mean or 0))
         number = min(candidate.seeds, key=lambda seed: snapshot.cost(seed.value or 0)).run
         run = snapshot.baseline if number is None else snapshot.runs[number]
-        return Winner(snapshot.trials[candidate.trial], run, snapshot.peak(run), candidate.values, confirmed=True)
+        return Winner(
+            snapshot.trials[candidate.trial], run, _handed_over(snapshot, run), candidate.values, confirmed=True
+        )
     if not (points := ranked_points(snapshot)):
         return None
     best = points[0].best
-    return Winner(best, best, snapshot.peak(best), points[0].values, confirmed=False)
+    return Winner(best, best, _handed_over(snapshot, best), points[0].values, confirmed=False)
 
 
 def _best(snapshot: Snapshot, won: Winner) -> Best:

@@ -1,6 +1,5 @@
 """Looks after the stored checkpoints: finds damage, mends it from `best/`, and deletes what is no longer needed."""
 
-import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,6 +12,7 @@ from tuner.record.base import Record
 from tuner.record.folder import Folder
 from tuner.record.model import Evaluation, Trial
 from tuner.record.store import Damaged, is_intact, open_store, store_location
+from tuner.support.files import copy_folder
 
 
 def _is_cut_off(copy: Path, whole: Path) -> bool:
@@ -41,7 +41,7 @@ class Checkpoints:
             won = winner(self._record.snapshot)
             if won is None:
                 return None
-            if won.evaluation.checksums is None:
+            if won.evaluation.checksums is None and not self._record.snapshot.spec.is_script:
                 in_best = self._compare_with_best(won)
             else:
                 in_best = self.is_usable(won.run, won.evaluation) and self._lies_in_best(won.evaluation)
@@ -65,6 +65,7 @@ class Checkpoints:
     def last_usable_step(self, trial: Trial, before: int) -> int:
         with self._naming_errors():
             stored = {*self.store.checkpoints(), self._record.snapshot.peak(trial).checkpoint}  # the best may be mended
+        stored -= {item.checkpoint for item in trial.evaluations if item.step == before}  # a script has only one
         earlier = [item for item in trial.evaluations if item.step < before and item.checkpoint in stored]
         return next((item.step for item in reversed(earlier) if self.is_usable(trial, item)), 0)
 
@@ -90,7 +91,7 @@ class Checkpoints:
     def _restore(self, trial: Trial, evaluation: Evaluation) -> None:
         self.store.delete(evaluation.checkpoint)
         with self.store.writing(evaluation.checkpoint) as folder:
-            shutil.copytree(self._folder.best, folder, dirs_exist_ok=True)
+            copy_folder(self._folder.best, folder)
         self._say(f"{trial.label}: its stored checkpoint was damaged or missing, and is restored from best/.")
 
     def _compare_with_best(self, won: Winner) -> bool:

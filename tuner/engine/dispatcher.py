@@ -11,6 +11,7 @@ from tuner.engine.messages import (
     Assignment,
     BadCheckpoint,
     Divergence,
+    Finished,
     Outage,
     Outcome,
     PackedConfig,
@@ -38,6 +39,7 @@ from tuner.policy.decisions import (
     RefuseBudget,
     Reopen,
     Run,
+    StartOver,
 )
 from tuner.record.model import Evaluation, Score, Snapshot, Trial
 from tuner.views import trial_logs, words
@@ -178,9 +180,16 @@ class Dispatcher:
         key, score = assignment.key, assignment.score
         match outcome:
             case Evaluation():
-                self._failures.pop(key, None)
+                if outcome.step > trial.reached:  # or a run that starts over could fail at one place for ever
+                    self._failures.pop(key, None)
                 self._record.commit(trial, outcome)
                 return self._trains_on(self._snapshot.latest(trial))
+            case Finished(last, output):
+                self._failures.pop(key, None)
+                if last:
+                    self._record.commit(trial, last)
+                if not (trial := self._snapshot.latest(trial)).ending:
+                    self._record.end(trial, "completed", output=output)
             case Score() if score:
                 self._record.score(score, outcome)
             case Divergence(reason):
@@ -237,13 +246,16 @@ class Dispatcher:
                 record.reopen(trial, trial.step)
             case GoBack(trial, reason, step):
                 self._go_back(trial, step, reason)
+            case StartOver(trial):
+                self._say(f"{trial.label} cannot resume from step {trial.step}, and starts again with an empty output.")
+                record.reopen(trial, 0)
             case Close(mark):
                 record.close_search(mark)
             case RefuseBudget(hours):
                 raise BadInput(words.too_few_hours(self._snapshot.spec, hours)).within(self._plan.source)
             case GiveUp(failed):
-                stop = f"The first {len(failed)} trials all failed, so the search stops."
-                raise RunFailed(f"{stop}\n{words.failure(failed[0])}")
+                first = f"The first {len(failed)} trials all" if len(failed) > 1 else "The first trial"
+                raise RunFailed(f"{first} failed, so the search stops.\n{words.failure(failed[0])}")
 
     def _assign(self, run: Run) -> Assignment:
         snapshot, plan, trial, score = self._snapshot, self._plan, run.trial, run.score
@@ -251,7 +263,7 @@ class Dispatcher:
         start: Evaluation | None
         if score:
             label, changes = f"{trial.label} {score.purpose}", score.changed_settings
-            start = next(item for item in trial.evaluations if item.checkpoint == score.checkpoint)
+            start = snapshot.best_of(item for item in trial.evaluations if item.checkpoint == score.checkpoint)
         else:
             label, changes = trial.label, {}
             start = trial.evaluations[-1] if trial.evaluations else None
@@ -262,13 +274,13 @@ class Dispatcher:
             self.retries += 1
             self._say(f"{label}: {words.brief(earlier[-1].reason)} Trying again from step {step}, in a fresh worker.")
         known_good = failures.known_good(snapshot) or snapshot.baseline
-        sources = self._session.code.sources
+        code = self._session.code
         assignment = Assignment(
             trial_key=trial.key,
             score=score,
             label=label,
-            config=PackedConfig.pack(plan, trial.params | changes, sources),
-            known_good=PackedConfig.pack(plan, known_good.own_values, sources),
+            config=PackedConfig.pack(plan, trial.params | changes, code),
+            known_good=PackedConfig.pack(plan, known_good.own_values, code),
             objective=snapshot.objective,
             store=self._checkpoints.location,
             device=plan.spec.resources.device,

@@ -54,9 +54,8 @@ def run_on_ray(plan: Plan, folder: Folder, options: Options, address: str | None
 
         with signals.deferred():
             slots, say = PreparingSlots(spec, watch), terminal.say
-            sources = session.code.sources
             session.speed_settings = preparation.check_cards(
-                session.plan, sources, slots.attempt, say, slots.on_each_kind
+                session.plan, session.code, slots.attempt, say, slots.on_each_kind
             )
             slots_to_ask = 1 if slots.unfit_cards else capacity.to_reach_two_cards()
             preparation.begin(session, preparation.showing_progress(slots.attempt, say), say, slots_to_ask)

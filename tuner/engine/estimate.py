@@ -16,6 +16,7 @@ from tuner.errors import BadInput, RunFailed
 from tuner.policy.cost import Cost, cost
 from tuner.policy.decisions import Failure
 from tuner.policy.durations import STARTING_SECONDS, Durations
+from tuner.spec.code import Code
 from tuner.spec.plan import Plan
 from tuner.support import privacy
 from tuner.support.redact import redact
@@ -48,7 +49,7 @@ def _ask(workers: list[WorkerProcess], method: str, *arguments: object) -> list[
     return list(replies.values())
 
 
-def _get_ready(plan: Plan, sources: dict[str, bytes], say: Callable[[str], None]) -> PackedConfig:
+def _get_ready(plan: Plan, code: Code, say: Callable[[str], None]) -> PackedConfig:
     """The preflight and the preparation, as in a search. Returns the baseline as a trial here would get it."""
     with closing(Slot()) as slot:
 
@@ -57,18 +58,18 @@ def _get_ready(plan: Plan, sources: dict[str, bytes], say: Callable[[str], None]
             while True:
                 yield slot.poll(_POLL_SECONDS)
 
-        speed_settings = preparation.check_cards(plan, sources, updates, say)
-        preparation.prepare(plan, sources, preparation.showing_progress(updates, say), say)
-    return PackedConfig.pack(plan, {}, sources).resolving(speed_settings.get("", {}))
+        speed_settings = preparation.check_cards(plan, code, updates, say)
+        preparation.prepare(plan, code, preparation.showing_progress(updates, say), say)
+    return PackedConfig.pack(plan, {}, code).resolving(speed_settings.get("", {}))
 
 
 def _time(plan: Plan, count: int, say: Callable[[str], None]) -> tuple[Timing, float]:
     """The slowest worker's timing, and the seconds in which they warmed up."""
-    sources, resources = read_and_trust(plan).sources, plan.spec.resources
+    code, resources = read_and_trust(plan), plan.spec.resources
     os.environ.update(resources.worker_variables)
-    config = _get_ready(plan, sources, say)
+    config = _get_ready(plan, code, say)
     with ExitStack() as stack:
-        workers = [WorkerProcess(sources) for _ in range(count)]
+        workers = [WorkerProcess(code.sources) for _ in range(count)]
         for worker in workers:
             stack.callback(worker.end)
         began = time.monotonic()

@@ -7,8 +7,9 @@ from trainables import Objective, SettingError, TrainerConfig
 from tuner.errors import BadInput
 from tuner.policy.decisions import Failure, Key
 from tuner.policy.stalls import Pace
-from tuner.record.model import Evaluation, Score, ScoreKey
-from tuner.spec.model import Params
+from tuner.record.model import Evaluation, Output, Score, ScoreKey
+from tuner.spec.code import Code
+from tuner.spec.model import SCRIPT, Params
 from tuner.spec.plan import Plan
 from tuner.spec.trainers import find_config
 from tuner.support.redact import hide
@@ -24,11 +25,15 @@ class PackedConfig:
     folder: str | None
     values: dict[str, Any] = field(repr=False)  # Ray logs an assignment's repr, and a value may hold a secret
     hidden: dict[str, str] = field(repr=False)  # those secrets
-    sources: dict[str, bytes] = field(repr=False)  # the user's modules, as they were when the command began
+    code: Code = field(repr=False)  # the user's, as it was when the command began
 
     @classmethod
-    def pack(cls, plan: Plan, params: Params, sources: dict[str, bytes]) -> "PackedConfig":
-        return cls(plan.spec.trainer, plan.spec.trainer_path, plan.values(params), plan.hidden, sources)
+    def pack(cls, plan: Plan, params: Params, code: Code) -> "PackedConfig":
+        return cls(plan.spec.trainer, plan.spec.trainer_path, plan.values(params), plan.hidden, code)
+
+    @property
+    def is_script(self) -> bool:
+        return self.trainer == SCRIPT
 
     def resolving(self, auto: dict[str, Any]) -> "PackedConfig":
         chosen = {key: value for key, value in auto.items() if self.values.get(key, "auto") == "auto"}
@@ -122,6 +127,14 @@ class Started:
 
 
 @dataclass(frozen=True)
+class Finished:
+    """A script has ended well."""
+
+    last: Evaluation | None  # unless it has been reported already
+    output: Output
+
+
+@dataclass(frozen=True)
 class Divergence:
     reason: str
 
@@ -156,6 +169,7 @@ Outcome = (
     | Prepared
     | Refusal
     | Evaluation
+    | Finished
     | Score
     | Divergence
     | Failure

@@ -10,6 +10,7 @@ from tuner.errors import BadInput, RunFailed
 from tuner.policy.decisions import Failure
 from tuner.policy.failures import TRIES
 from tuner.policy.stalls import Pace
+from tuner.spec.code import Code
 from tuner.spec.model import Params
 from tuner.spec.plan import Plan
 from tuner.views import trial_logs, words
@@ -23,17 +24,17 @@ Attempt = Callable[[Preflight | Preparation], Iterator[Update]]
 
 def check_cards(
     plan: Plan,
-    sources: dict[str, bytes],
+    code: Code,
     attempt: Attempt,
     say: Callable[[str], None],
     on_each_kind: Callable[[Preflight], list[Update]] = lambda _: [],
 ) -> dict[str, Params]:
     """The preflight, on each kind of node that has room, or else on the first slot. Returns their speed settings."""
     spec = plan.spec
-    if not spec.resources.gpus:
+    if not spec.resources.gpus or spec.is_script:  # only the script knows what it needs of a card
         return {}
     say("Trying a few steps on the GPU.")
-    work = Preflight(PackedConfig.pack(plan, {}, sources), spec.resources.device, Pace(spec.stall_seconds))
+    work = Preflight(PackedConfig.pack(plan, {}, code), spec.resources.device, Pace(spec.stall_seconds))
     found, problems = {}, []
     for update in on_each_kind(work) or [next(update for update in attempt(work) if update.outcome)]:
         match update.outcome:
@@ -60,17 +61,17 @@ def passed(slot: str, result: Passed) -> str:
 
 def begin(session: Session, attempt: Attempt, say: Callable[[str], None], slots_to_ask: int = 1) -> None:
     """Prepares, and then opens the session."""
-    prepared, output = prepare(session.plan, session.code.sources, attempt, say, slots_to_ask)
+    prepared, output = prepare(session.plan, session.code, attempt, say, slots_to_ask)
     session.begin(prepared)
     trial_logs.append(session.folder, "prepare", output)
 
 
 def prepare(
-    plan: Plan, sources: dict[str, bytes], attempt: Attempt, say: Callable[[str], None], slots_to_ask: int = 1
+    plan: Plan, code: Code, attempt: Attempt, say: Callable[[str], None], slots_to_ask: int = 1
 ) -> tuple[Prepared, str]:
     """Also returns what the trainer has printed. A refusal counts once `slots_to_ask` slots have given it."""
     spec = plan.spec
-    config = PackedConfig.pack(plan, {}, sources)
+    config = PackedConfig.pack(plan, {}, code)
     failures: list[Failure] = []
     refusals, output, remind_at = 0, "", time.monotonic() + _BUSY_SECONDS
     while True:

@@ -17,6 +17,7 @@ import psutil
 from tuner.engine.worker import Worker
 from tuner.policy.decisions import Failure
 from tuner.spec.code import pin
+from tuner.support import python_path
 
 CRASHED = "it crashed, or was killed"
 _PR_SET_PDEATHSIG = 1
@@ -31,6 +32,18 @@ class Usage(NamedTuple):
     cpu_seconds: float
     io_bytes: int  # read, written or printed
     memory: int
+
+
+def _usage(worker: psutil.Process) -> Usage:
+    cpu_seconds, io_bytes, memory = 0.0, 0, 0
+    with suppress(psutil.Error):
+        for process in [worker, *worker.children(recursive=True)]:
+            with suppress(psutil.Error):
+                cpu_seconds += sum(process.cpu_times()[:4])
+                counters = process.io_counters()
+                io_bytes += counters.read_chars + counters.write_chars
+                memory += process.memory_info().rss
+    return Usage(cpu_seconds, io_bytes, memory)
 
 
 class WorkerProcess:
@@ -50,7 +63,7 @@ class WorkerProcess:
         theirs.close()
         self._decoder = codecs.getincrementaldecoder(locale.getpreferredencoding())("replace")
         self._output = ""
-        self._send((sources, os.environ.get("PYTHONPATH", "")))
+        self._send((sources, python_path.users()))
 
     def _send(self, message: object) -> None:
         with suppress(OSError):  # it has died, as `reply` will find
@@ -80,24 +93,12 @@ class WorkerProcess:
         return output
 
     def usage(self) -> Usage:
-        cpu_seconds, io_bytes, memory = 0.0, 0, 0
-        with suppress(psutil.Error):
-            for process in [self._process, *self._process.children(recursive=True)]:
-                with suppress(psutil.Error):
-                    cpu_seconds += sum(process.cpu_times()[:4])
-                    counters = process.io_counters()
-                    io_bytes += counters.read_chars + counters.write_chars
-                    memory += process.memory_info().rss
-        return Usage(cpu_seconds, io_bytes, memory)
+        return _usage(self._process)
 
     def is_largest(self) -> bool:
-        """Of the workers on this machine, by memory."""
-        workers = [
-            (process.info["memory_info"].rss, process.pid)
-            for process in psutil.process_iter(["cmdline", "memory_info"])
-            if __name__ in (process.info["cmdline"] or ()) and process.info["memory_info"]
-        ]
-        return bool(workers) and max(workers)[1] == self._process.pid
+        """Of the workers on this machine, by memory, with their children."""
+        workers = [item for item in psutil.process_iter(["cmdline"]) if __name__ in (item.info["cmdline"] or ())]
+        return bool(workers) and max(workers, key=lambda worker: _usage(worker).memory).pid == self._process.pid
 
     def show_stack(self) -> None:
         """Adds to the output where each thread is."""

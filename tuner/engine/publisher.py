@@ -73,6 +73,9 @@ class Publisher:
             outputs.remove_best(self._folder)
             self._in_best = self._in_best_spec = None
             return
+        may_be_written_to = snapshot.spec.is_script and not won.run.output
+        if may_be_written_to and not self._closing.is_set():
+            return
         if self._in_best != won.evaluation.checkpoint:
             outputs.write_best(self._folder, won, self._checkpoints.store)
             self._in_best = won.evaluation.checkpoint

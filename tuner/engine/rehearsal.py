@@ -8,8 +8,8 @@ from pathlib import Path
 
 import psutil
 
-from trainables import HasPictures, TrainerConfig
-from tuner.support.png import png
+from trainables import TrainerConfig
+from tuner.engine import returned
 
 _WARM_UP_SECONDS, _SECONDS = 1, 5
 
@@ -50,8 +50,7 @@ class Rehearsal:
         began = time.perf_counter()
         self._trainer.evaluate()
         evaluated = time.perf_counter()
-        shown = self._trainer.pictures() if isinstance(self._trainer, HasPictures) else {}
-        picture_bytes = sum(len(png(pixels)) for pixels in shown.values())
+        picture_bytes = sum(map(len, returned.pictures(self._trainer, []).values()))
         with tempfile.TemporaryDirectory() as folder:
             self._trainer.save(Path(folder))
             saved = time.perf_counter()

@@ -11,6 +11,7 @@ from importlib import metadata
 from pathlib import Path
 from uuid import uuid4
 
+from trainables.script import ScriptConfig
 from tuner.engine.lessons import read_lessons
 from tuner.engine.messages import Prepared
 from tuner.engine.upgrades import keep_recorded
@@ -24,6 +25,7 @@ from tuner.spec.code import Code, read_code
 from tuner.spec.fields import absolute
 from tuner.spec.model import Params
 from tuner.spec.plan import Plan, identity
+from tuner.spec.script_files import read_script
 from tuner.spec.trainers import BUILT_IN, import_root, split_name
 from tuner.support import logs
 from tuner.support.files import to_json, write_text
@@ -62,6 +64,12 @@ def _checkpoints(command: Command) -> str | None:
 
 def read_and_trust(plan: Plan) -> Code:
     trainer = plan.spec.trainer
+    if isinstance(config := plan.config({}), ScriptConfig):
+        folder = Path(str(plan.spec.trainer_path))
+        code = read_script(config, folder)
+        if not plan.came_with_a_folder:
+            trust.remember_script(config, folder, code.digests)
+        return code
     if trainer in BUILT_IN:
         return Code()
     module, _ = split_name(trainer)

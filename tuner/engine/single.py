@@ -45,7 +45,7 @@ def train_baseline(plan: Plan, folder: Folder, options: Options) -> None:
                 print(redact(update.output), end="", flush=True)
                 yield update
 
-        session.speed_settings = preparation.check_cards(session.plan, session.code.sources, updates, terminal.say)
+        session.speed_settings = preparation.check_cards(session.plan, session.code, updates, terminal.say)
         preparation.begin(session, updates, terminal.say)
         search = Search(session, terminal)
         with signals.deferred(), search.running(with_report=False):
@@ -54,5 +54,6 @@ def train_baseline(plan: Plan, folder: Folder, options: Options) -> None:
                     goes_on = search.dispatcher.report(assignment, update)
                     search.tick(slots=1)
                     if not goes_on:
+                        slot.drop(assignment)
                         break
         search.conclude()

@@ -83,6 +83,16 @@ class Slot:
         self._checking = checking and not isinstance(outcome, SlotHealthy)
         return Update(self._name, outcome, self._take_output(whole=outcome is not None), checking)
 
+    def drop(self, assignment: Assignment) -> None:
+        """The assignment is over. A trainer waits to be called, but a script would run on."""
+        if not assignment.config.is_script or not self._worker:
+            return
+        if self._busy:
+            self.close()
+        else:
+            for _ in self._call(assignment.config, _RELEASE, "release"):
+                pass
+
     def close(self) -> None:
         if self._worker:
             self._worker.end()
@@ -118,7 +128,7 @@ class Slot:
     def _admit(self, assignment: Assignment) -> Generator[Outcome | None, None, Assignment | SlotBroken]:
         """The assignment with this node's speed settings. A kind of node that has joined late gets its preflight."""
         settings = assignment.speed_settings.get(self._kind)
-        if settings is None and assignment.device != "cpu":
+        if settings is None and assignment.device != "cpu" and not assignment.config.is_script:
             reply = yield from self._preflight(Preflight(assignment.known_good, assignment.device, assignment.pace))
             if not isinstance(reply, Passed):
                 reason = " ".join(reply.problems) if isinstance(reply, Refusal) else reply.reason
@@ -167,7 +177,7 @@ class Slot:
         check = replace(assignment, trial_key=SLOT_CHECK, score=None, config=assignment.known_good, start=None)
         pace = replace(check.pace, own=check.pace.others)
         reply = yield from self._call(check.config, pace.for_start(), "start", check)
-        if isinstance(reply, Started):
+        while isinstance(reply, Started):
             reply = yield from self._call(check.config, pace.for_interval(), "advance")
         if isinstance(reply, Evaluation):
             yield from self._call(check.config, _RELEASE, "release")
@@ -188,7 +198,7 @@ class Slot:
 
     def _call(self, config: PackedConfig, limits: Limits, method: str, *arguments: object) -> Waiting:
         """Returns the worker's reply. A worker that fails is ended: a CUDA error spoils its process for good."""
-        worker = self._worker = self._worker or self._new_worker(config.sources)
+        worker = self._worker = self._worker or self._new_worker(config.code.sources)
         watchdog, self._busy = Watchdog(limits, worker.usage), True
         worker.call(method, *arguments)
         while True:

@@ -1,5 +1,9 @@
-"""ASHA with pausing, as a function of the recorded curves. A trial waits at a rung, and goes on if it comes to lead."""
+"""ASHA with pausing, as a function of the recorded curves. A trial waits at a rung, and goes on if it comes to lead.
 
+A script cannot wait, so it is stopped or goes on at once.
+"""
+
+import math
 from bisect import bisect_left
 from collections.abc import Mapping
 from functools import cached_property
@@ -28,8 +32,12 @@ def rungs(spec: Spec) -> list[int]:
     return sorted(steps)
 
 
+def pauses(spec: Spec) -> list[int]:
+    return [] if spec.is_script else rungs(spec)
+
+
 def next_stop(spec: Spec, step: int) -> int:
-    return next((rung for rung in rungs(spec) if rung > step), spec.steps)
+    return next((rung for rung in pauses(spec) if rung > step), spec.steps)
 
 
 def _trust(stays_ahead: int, promoted: int) -> float:
@@ -53,6 +61,10 @@ def expected_steps(spec: Spec, candidates: int) -> float:
     stops = rungs(spec)
     if not stops:
         return candidates * spec.steps
+    if spec.is_script:
+        assert spec.asha
+        parts = enumerate(pairwise([0, *stops, spec.steps]))
+        return sum(math.ceil(candidates / spec.asha.reduction_factor**n) * (end - start) for n, (start, end) in parts)
     trust = _trust(0, _places(spec, candidates + 1, _trust(0, 0)))
     explored, arrived = 0, candidates
     for start, end in pairwise([0, *stops]):
@@ -68,7 +80,7 @@ class Ladder:
 
     def __init__(self, snapshot: Snapshot, goals: Mapping[str, int]) -> None:
         self._snapshot, self._spec = snapshot, snapshot.spec
-        self.rungs = rungs(snapshot.spec)
+        self.rungs = pauses(snapshot.spec)
         self._given = [goals.get(trial.key, trial.step) for trial in snapshot.trials[1:]]
         self._costs: dict[int, list[tuple[bool, float]]] = {}
 
@@ -87,6 +99,11 @@ class Ladder:
 
     def standing(self, trial: Trial) -> str:
         return f"ranked {self.rank(trial)} of {len(self._costs_at(trial.step))} at step {trial.step}"
+
+    def is_behind(self, trial: Trial) -> bool:
+        """Whether it misses the places at its step, among all that have come as far."""
+        assert self._spec.asha
+        return self.rank(trial) > math.ceil(len(self._costs_at(trial.step)) / self._spec.asha.reduction_factor)
 
     def best_first(self, trials: list[Trial]) -> list[Trial]:
         return sorted(trials, key=lambda trial: (self.rank(trial), -trial.step))
@@ -125,3 +142,13 @@ class Ladder:
         top = self.rungs[-1]
         explored, finished = sum(min(step, top) for step in self._given), sum(max(0, s - top) for s in self._given)
         return self.last_part + _finishing_share(self.trust) * explored - finished
+
+
+def stops_script(snapshot: Snapshot, trial: Trial) -> str | None:
+    """The reason, if so. A script that has printed its last value is left to save its model."""
+    if trial.step not in rungs(snapshot.spec) or trial.step < trial.reached:
+        return None
+    lengths = [other.step for other in snapshot.trials if other.state == "completed"]
+    prints_more = trial.step < max(lengths) if lengths else any(other.step > 1 for other in snapshot.trials)
+    ladder = Ladder(snapshot, {})
+    return ladder.standing(trial) if prints_more and ladder.is_behind(trial) else None

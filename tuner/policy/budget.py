@@ -55,8 +55,8 @@ class Budget:
         """Of `total_steps`, what has been neither trained nor given to a running trial."""
         if not self._spec.total_steps:
             return math.inf
-        goals = self._state.goals
-        return self._spec.total_steps - sum(goals.get(trial.key, trial.step) for trial in self._snapshot.everything)
+        goals, spent = self._state.goals, self._snapshot.steps_spent
+        return self._spec.total_steps - sum(goals.get(trial.key, spent(trial)) for trial in self._snapshot.everything)
 
     @cached_property
     def _spare_steps(self) -> float:

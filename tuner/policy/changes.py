@@ -10,6 +10,7 @@ from tuner.errors import BadInput
 from tuner.record.model import CodeChange, Snapshot, Trial
 from tuner.spec.model import Params
 from tuner.spec.plan import Plan
+from tuner.spec.script import ARGUMENT
 from tuner.spec.secrets import masked
 from tuner.spec.variables import names_in
 
@@ -69,11 +70,12 @@ def _setting_changes(earlier: Snapshot, plan: Plan) -> dict[str, str]:
         for trial in (trial for trial in earlier.trials if trial.settings):
             then = recorded_settings(earlier, trial) | gained.get(trial.key, {})
             inactive = plan.inactive(trial.own_values)
-            for key, value in plan.masked(trial.own_values).items():
+            arguments = dict.fromkeys(key for key in then if plan.spec.is_script and key.startswith(ARGUMENT))
+            for key, value in (arguments | plan.masked(trial.own_values)).items():  # one may have been removed
                 old = masked(then.get(key), key in plan.secret_keys)
                 # A variable's value is not recorded, so its fingerprint is compared.
                 if old != value and key not in inactive and plan.must_stay(key) and not names_in(old):
-                    changes[key] = _changed(f"config.{key}", old, plan.shown(trial.own_values)[key])
+                    changes[key] = _changed(f"config.{key}", old, plan.shown(trial.own_values).get(key))
             if changes:
                 break
     except (ValidationError, KeyError):

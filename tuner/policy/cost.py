@@ -35,7 +35,7 @@ def cost(plan: Plan, durations: Durations, slots: int, starting_seconds: float) 
     steps = min(search_steps(spec, most, runs) or math.inf, by_time)
     trials = next((count for count in range(1, most) if spec.steps + asha.expected_steps(spec, count) > steps), most)
     # The last trials leave the other slots idle, for half of their way on average.
-    last_part = spec.steps - max(asha.rungs(spec), default=0)
+    last_part = spec.steps - max(asha.pauses(spec), default=0)
     idle = (slots - 1) * last_part / 2
     searching = max(
         ((steps + idle) * durations.step + trials * durations.start) / slots, durations.training(spec.steps)

@@ -15,7 +15,8 @@ Key = str | ScoreKey
 class Failure:
     """One try that went wrong. It does not say whether the setting or the machine is to blame."""
 
-    kind: Literal["error", "load", "stall", "crash"]  # load: an error in reading the checkpoint
+    # load: an error in reading the checkpoint. silent: a script has ended well, and never printed the metric.
+    kind: Literal["error", "load", "stall", "crash", "silent"]
     reason: str
     traceback: str | None = None
 
@@ -27,7 +28,7 @@ class EngineState:
     running: Set[Key] = frozenset()
     goals: Mapping[str, int] = field(default_factory=dict)  # the step that each running trial is to reach
     slots: int = 1
-    failures: Mapping[Key, tuple[Failure, ...]] = field(default_factory=dict)  # in a row, since the last evaluation
+    failures: Mapping[Key, tuple[Failure, ...]] = field(default_factory=dict)  # in a row, without getting further
     failed: Set[Key] = frozenset()  # for good, during this command
     hours: float = 0
     conditions: str = ""  # a digest of the code and resources
@@ -101,6 +102,13 @@ class GoBack:
 
 
 @dataclass(frozen=True)
+class StartOver:
+    """A script cannot go on from its output, so its run begins again with an empty one."""
+
+    trial: Trial
+
+
+@dataclass(frozen=True)
 class GiveUp:
     """Stop the search, since nothing works."""
 
@@ -119,4 +127,4 @@ class RefuseBudget:
     hours_needed: float
 
 
-Decision = Create | Accept | Run | End | FailScore | Reopen | GoBack | GiveUp | Close | RefuseBudget
+Decision = Create | Accept | Run | End | FailScore | Reopen | GoBack | StartOver | GiveUp | Close | RefuseBudget

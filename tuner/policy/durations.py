@@ -36,7 +36,7 @@ class Measured:
 
     def __init__(self, snapshot: Snapshot) -> None:
         evaluated = [trial for trial in snapshot.everything if trial.evaluations]
-        self._recent = evaluated[-_RECENT:]
+        self._recent, self._steps_spent = evaluated[-_RECENT:], snapshot.steps_spent
         # Medians, as a gap may hold a pause or a night. The baseline is never paused.
         unpaused = [trial for trial in evaluated if trial.role != "candidate"]
         gaps = [new.time - old.time - new.seconds for run in unpaused for old, new in pairwise(run.evaluations)]
@@ -50,7 +50,7 @@ class Measured:
         evaluations = [item for trial in trials for item in trial.evaluations]
         seconds = sum(item.seconds + self._between for item in evaluations)
         return Durations(
-            step=max(seconds / sum(trial.step for trial in trials), 1e-12),
+            step=max(seconds / sum(map(self._steps_spent, trials)), 1e-12),
             start=self._start,
             evaluation=fmean(item.evaluation_seconds for item in evaluations),
         )

@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 
-from tuner.policy.decisions import Decision, End, EngineState, FailScore, Failure, GiveUp, GoBack, Key, Run
+from tuner.policy.decisions import Decision, End, EngineState, FailScore, Failure, GiveUp, GoBack, Key, Run, StartOver
 from tuner.record.model import Snapshot, Trial
 
 CHECK_AFTER = 2  # failures in a row. Each later try starts with a check of its slot
 TRIES = 3
-TRIES_AFTER_CRASHES = 4  # which are more often the machine's doing, such as a pre-emption
+# A crash is more often the machine's doing, such as a pre-emption. A silent script would waste another whole run.
+_TRIES_AFTER = {"crash": 4, "silent": 1}
 GIVE_UP_AFTER = 5
 
 
@@ -17,7 +18,13 @@ def known_good(snapshot: Snapshot) -> Trial | None:
 
 
 def _out_of_tries(failures: tuple[Failure, ...]) -> bool:
-    return bool(failures) and len(failures) >= (TRIES_AFTER_CRASHES if failures[-1].kind == "crash" else TRIES)
+    return bool(failures) and len(failures) >= _TRIES_AFTER.get(failures[-1].kind, TRIES)
+
+
+def _can_resume(trial: Trial, failures: tuple[Failure, ...]) -> bool:
+    """Of a script: its lines tell repeats from new values, and what it left does not keep it from starting."""
+    trips_over_output = len(failures) >= CHECK_AFTER and failures[-1].kind == "load"
+    return bool(trial.evaluations[-1].position) and not trips_over_output
 
 
 def waits_for_check(snapshot: Snapshot, state: EngineState, key: Key) -> bool:
@@ -28,7 +35,10 @@ def waits_for_check(snapshot: Snapshot, state: EngineState, key: Key) -> bool:
 
 def try_or_fail(snapshot: Snapshot, state: EngineState, run: Run) -> Decision:
     failures = state.failures.get(run.key, ())
+    is_script = snapshot.spec.is_script
     if not _out_of_tries(failures):
+        if is_script and not run.score and run.trial.evaluations and not _can_resume(run.trial, failures):
+            return StartOver(run.trial)
         return replace(run, check_slot=len(failures) >= CHECK_AFTER and known_good(snapshot) is not None)
     last = failures[-1]
     reason = last.reason
@@ -36,7 +46,8 @@ def try_or_fail(snapshot: Snapshot, state: EngineState, run: Run) -> Decision:
         reason = f"its worker was lost {len(failures)} times in a row: {reason}"
     if run.score:
         return FailScore(run.score, reason)
-    if last.kind == "load" and run.trial.evaluations[-1].checksums is None:  # so damage shows in no other way
+    # Without checksums, damage shows in no other way.
+    if last.kind == "load" and not is_script and run.trial.evaluations[-1].checksums is None:
         return GoBack(run.trial, f"its checkpoint does not load ({reason})", run.trial.step)
     return End(run.trial, "failed", reason, last.traceback, state.conditions if known_good(snapshot) else None)
 
@@ -59,4 +70,6 @@ def failing_start(snapshot: Snapshot, state: EngineState) -> list[Trial]:
 
 def give_up(snapshot: Snapshot, state: EngineState) -> GiveUp | None:
     failed = tuple(trial for trial in failing_start(snapshot, state) if trial.ending)
-    return GiveUp(failed) if len(failed) >= GIVE_UP_AFTER else None
+    # Other arguments will not mend a command, and each trial might take hours to show it.
+    command_fails = snapshot.spec.is_script and any(trial.role == "baseline" for trial in failed)
+    return GiveUp(failed) if len(failed) >= GIVE_UP_AFTER or command_fails else None

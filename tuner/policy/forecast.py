@@ -36,7 +36,7 @@ def _seconds_left(snapshot: Snapshot, state: EngineState, trials: int | None) ->
     if snapshot.has_evaluations and (planned := search_steps(spec, trials, runs)) is not None:
         running = [state.goals[trial.key] - trial.step for trial in snapshot.trials if trial.key in state.goals]
         is_open = not all(trial.ending for trial in snapshot.trials)
-        searching = max(planned - sum(trial.step for trial in snapshot.trials), sum(running)) * is_open
+        searching = max(planned - sum(map(snapshot.steps_spent, snapshot.trials)), sum(running)) * is_open
         confirming = [spec.steps - run.step for run in snapshot.runs if not run.ending]
         confirming += [spec.steps] * (runs - len(snapshot.runs))
         steps = max((searching + sum(confirming)) / state.slots, *running, *confirming, 0)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from tuner.analysis.ranking import ranked_points
-from tuner.policy.asha import rungs
+from tuner.policy.asha import pauses
 from tuner.record.model import Snapshot, Trial, checkpoint_origin
 from tuner.spec.model import Spec
 
@@ -14,7 +14,7 @@ KEPT_PAUSED = 8  # beside one for each slot
 
 def most_kept(spec: Spec, trials: int, slots: int) -> int:
     """About how many checkpoints a search holds at its end, if no trial fails."""
-    stops = rungs(spec)
+    stops = pauses(spec)
     paused = min(KEPT_PAUSED + slots, trials - 1) if stops else 0
     # A paused trial keeps a second one, unless it has had only one evaluation.
     with_two = min(paused, trials // 3) if stops[:1] == [spec.evaluate_every] else paused

@@ -36,10 +36,12 @@ def _ending(snapshot: Snapshot, trial: Trial) -> End | None:
     spec = snapshot.spec
     if trial.step >= spec.steps:
         return End(trial, "completed")
-    if not trial.evaluations or trial.role != "candidate" or not spec.asha or spec.is_grid:
+    if not trial.evaluations or trial.role != "candidate" or not spec.asha:
         return None
+    if spec.is_script and (standing := asha.stops_script(snapshot, trial)):
+        return End(trial, "stopped", standing)
     hopeless = trial.evaluations[-1].hopeless
-    if hopeless and trial.step >= max(spec.asha.grace_steps or 0, spec.steps // 10):
+    if hopeless and not spec.is_grid and trial.step >= max(spec.asha.grace_steps or 0, spec.steps // 10):
         return End(trial, "diverged", hopeless)
     return None
 
@@ -93,8 +95,8 @@ def _goal(snapshot: Snapshot, state: EngineState, budget: Budget, trial: Trial) 
     if trial.role != "candidate":
         return max(trial.reached, budget.last_step(trial))
     if trial.step < trial.reached:  # it has gone back to an earlier checkpoint
-        return trial.reached
-    is_paused = trial.step in asha.rungs(spec) and trial.key not in state.failures
+        return max(trial.reached, budget.last_step(trial)) if spec.is_script else trial.reached
+    is_paused = trial.step in asha.pauses(spec) and trial.key not in state.failures
     if is_paused or (spec.has_budget and snapshot.closed == _closing_mark(snapshot)):
         return trial.step
     return min(asha.next_stop(spec, trial.step), budget.last_step(trial))

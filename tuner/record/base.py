@@ -6,7 +6,7 @@ from typing import Any, Literal
 from uuid import uuid4
 
 from tuner.errors import BadInput
-from tuner.record.model import FORMAT, Ending, Evaluation, Header, Score, ScoreKey, Snapshot, State, Trial
+from tuner.record.model import FORMAT, Ending, Evaluation, Header, Output, Score, ScoreKey, Snapshot, State, Trial
 from tuner.spec.model import Params
 from tuner.support.redact import redact
 
@@ -83,6 +83,7 @@ class Record(ABC):
         traceback: str | None = None,
         conditions: str | None = None,
         was_paused: bool = False,
+        output: Output | None = None,
     ) -> None:
         ending = Ending(
             state=state,
@@ -91,6 +92,7 @@ class Record(ABC):
             time=time.time(),
             conditions=conditions,
             was_paused=was_paused,
+            output=output,
         )
         self._put(trial.model_copy(update={"ending": ending}), ending)
 

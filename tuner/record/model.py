@@ -71,6 +71,15 @@ class Evaluation(Frozen):
     hopeless: Text | None = None  # why the trainer would not go on
     disqualification: Text | None = None  # why its checkpoint must not win while there is another
     start_digests: dict[str, str] = {}  # of the files that the run started from; in its first evaluation
+    position: tuple[float, ...] = ()  # a script's own epoch and step, by which a repeated line is known
+    notes: tuple[Text, ...] = ()  # on what had to be left out
+
+
+class Output(Frozen):
+    """A script's output folder, as the script left it. All evaluations of a run name that one folder."""
+
+    checksums: dict[str, str]
+    pictures: dict[str, str]
 
 
 class Ending(Frozen):
@@ -80,6 +89,7 @@ class Ending(Frozen):
     time: float
     conditions: str | None = None  # a digest of the code and resources, if it failed on a slot known to be healthy
     was_paused: bool = False  # it waited until the search closed, and keeps its checkpoint for an extension
+    output: Output | None = None  # of a script that has ended by itself
 
 
 class Trial(Frozen):
@@ -145,6 +155,10 @@ class Trial(Frozen):
     @property
     def step(self) -> int:
         return self.evaluations[-1].step if self.evaluations else 0
+
+    @property
+    def output(self) -> Output | None:
+        return self.ending.output if self.ending else None
 
     @property
     def can_resume(self) -> bool:
@@ -293,6 +307,10 @@ class Snapshot(Frozen):
 
     def latest(self, trial: Trial) -> Trial:
         return (self.trials if trial.group == "trial" else self.runs)[trial.number]
+
+    def steps_spent(self, trial: Trial) -> int:
+        """A script may have done a whole run, and printed fewer values than `steps`."""
+        return self.spec.steps if trial.state == "completed" else trial.step
 
     def cost(self, value: float) -> float:
         """The value such that lower is better."""

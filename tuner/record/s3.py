@@ -1,16 +1,24 @@
 """The store in S3-compatible storage. Endpoint and credentials come from boto3's usual variables and files."""
 
+import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import boto3
 from botocore.config import Config
 
-from tuner.record.store import Store
+from tuner.record.store import Damaged, Store, Workspace
+from tuner.support.files import Changes, files_in
 
-_MARK = ".complete"  # written last; it also lets a checkpoint without files exist
+_MARK = ".complete"  # written last. It lets a checkpoint without files exist, and holds a script's journal
+_NOT_THE_MARK = ".complete~own"  # a user's file that has the mark's name
+
+
+def _name(file: Path, folder: Path | str) -> str:
+    name = file.relative_to(folder).as_posix()
+    return _NOT_THE_MARK if name == _MARK else name
 
 
 class S3Store(Store):
@@ -31,11 +39,37 @@ class S3Store(Store):
     def writing(self, checkpoint: str) -> Iterator[Path]:
         with tempfile.TemporaryDirectory() as scratch:
             yield Path(scratch)
-            for file in Path(scratch).rglob("*"):
-                if file.is_file():
-                    key = self._folder(checkpoint) + file.relative_to(scratch).as_posix()
-                    self._client.upload_file(str(file), self._bucket, key)
+            for file in files_in(Path(scratch)):
+                self._client.upload_file(str(file), self._bucket, self._folder(checkpoint) + _name(file, scratch))
             self._client.put_object(Bucket=self._bucket, Key=self._folder(checkpoint) + _MARK, Body=b"")
+
+    @contextmanager
+    def working(self, checkpoint: str, is_new: bool) -> Iterator[Workspace]:
+        prefix = self._folder(checkpoint)
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+            folder, journal, copy = Path(scratch, "output"), Path(scratch, "journal"), Path(scratch, "copy")
+            if is_new:
+                folder.mkdir()
+                journal.touch()
+            else:
+                self._download(checkpoint, folder)
+                if not folder.exists():
+                    raise Damaged(f"the checkpoint {checkpoint} is missing")
+                self._client.download_file(self._bucket, prefix + _MARK, str(journal))
+            changes = Changes(folder)
+
+            def save() -> None:
+                written, removed = changes.since_last_look()
+                for file in written:
+                    with suppress(FileNotFoundError):  # the script has removed it meanwhile
+                        shutil.copyfile(file, copy)  # an upload fails if its file changes
+                        self._client.upload_file(str(copy), self._bucket, prefix + _name(file, folder))
+                # After the files, so that it holds every value that a script which resumes from them would skip.
+                self._client.put_object(Bucket=self._bucket, Key=prefix + _MARK, Body=journal.read_bytes())
+                for file in removed:
+                    self._client.delete_object(Bucket=self._bucket, Key=prefix + _name(file, folder))
+
+            yield Workspace(folder, journal, save)
 
     def _download(self, checkpoint: str, to: Path) -> None:
         prefix = self._folder(checkpoint)
@@ -44,7 +78,7 @@ class S3Store(Store):
             return
         to.mkdir()
         for name in names - {_MARK}:
-            file = to / name
+            file = to / (_MARK if name == _NOT_THE_MARK else name)
             if not file.resolve().is_relative_to(to.resolve()):
                 raise OSError(f"s3://{self._bucket}/{prefix}{name} points outside its checkpoint")
             file.parent.mkdir(parents=True, exist_ok=True)

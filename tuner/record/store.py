@@ -1,24 +1,23 @@
 """Where checkpoints and pictures lie: a folder, or S3-compatible storage."""
 
 import hashlib
-import shutil
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from tuner.record.model import Evaluation, Header
-from tuner.support.files import flush, remove, replacing, slug
+from tuner.support.files import Changes, copy_folder, files_in, flush, remove, replacing, slug
 
 
 def checksums(folder: Path) -> dict[str, str]:
     """Of each file in a checkpoint."""
     found = {}
-    for path in sorted(folder.rglob("*")):
-        if path.is_file():
-            with path.open("rb") as file:
-                found[path.relative_to(folder).as_posix()] = hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    for path in files_in(folder):
+        with path.open("rb") as file:
+            found[path.relative_to(folder).as_posix()] = hashlib.file_digest(file, "sha256").hexdigest()[:16]
     return found
 
 
@@ -31,7 +30,20 @@ class Damaged(Exception):
     """A checkpoint is missing, or is not as it was saved."""
 
 
+@dataclass(frozen=True)
+class Workspace:
+    """A checkpoint that a script keeps writing to."""
+
+    folder: Path
+    journal: Path  # what the script has reported, which may be more than is recorded yet
+    save: Callable[[], None]  # makes both safe as they are now
+
+
 class Store(ABC):
+    @abstractmethod
+    def working(self, checkpoint: str, is_new: bool) -> AbstractContextManager[Workspace]:
+        """Raises `Damaged` if it is not new, and yet missing."""
+
     @abstractmethod
     def writing(self, checkpoint: str) -> AbstractContextManager[Path]:
         """An empty folder, whose content is safely stored when the block ends."""
@@ -80,6 +92,25 @@ class FolderStore(Store):
     def __init__(self, root: Path) -> None:
         self._checkpoints = root / "checkpoints"
         self._pictures = root / "pictures"
+        self._journals = root / "journals"
+
+    @contextmanager
+    def working(self, checkpoint: str, is_new: bool) -> Iterator[Workspace]:
+        folder, journal = self._checkpoints / checkpoint, self._journals / checkpoint
+        if is_new:
+            folder.mkdir(parents=True)
+        elif not folder.is_dir():
+            raise Damaged(f"the checkpoint {checkpoint} is missing")
+        self._journals.mkdir(exist_ok=True)
+        journal.touch()
+        changes = Changes(folder)
+
+        def save() -> None:
+            for file in [*changes.since_last_look()[0], folder, self._checkpoints, journal]:
+                with suppress(FileNotFoundError):  # the script has removed it meanwhile
+                    flush(file)
+
+        yield Workspace(folder, journal, save)
 
     @contextmanager
     def writing(self, checkpoint: str) -> Iterator[Path]:
@@ -94,7 +125,7 @@ class FolderStore(Store):
 
     def _download(self, checkpoint: str, to: Path) -> None:
         if (self._checkpoints / checkpoint).is_dir():
-            shutil.copytree(self._checkpoints / checkpoint, to)
+            copy_folder(self._checkpoints / checkpoint, to)
 
     def exists(self) -> bool:
         return self._checkpoints.parent.is_dir()
@@ -103,6 +134,7 @@ class FolderStore(Store):
         return [path.name for path in self._checkpoints.glob("*")]
 
     def delete(self, checkpoint: str) -> None:
+        remove(self._journals / checkpoint)
         remove(self._checkpoints / checkpoint)
 
     def picture(self, file: str) -> bytes | None:

@@ -13,6 +13,7 @@ from tuner.spec.fields import can_rescore, flatten, is_marked, nested_model
 from tuner.spec.messages import explain, unknown_key_hint
 from tuner.spec.model import Params
 from tuner.spec.plan import Plan
+from tuner.spec.script import ARGUMENT
 from tuner.spec.space import Condition, Dimension, Entry, Range, Values, contains, count_points
 
 MAX_GRID = 10_000
@@ -54,7 +55,12 @@ class Checker:
                 known[key] = value
             else:
                 cause = f"the {self.plan.spec.trainer} trainer has no such setting."
-                self.problems.append(f"{place}.{key}: {cause}{unknown_key_hint(key, self.plan.fields)}")
+                hint = unknown_key_hint(key, self.plan.fields)
+                if self.plan.spec.is_script and (not hint or ARGUMENT + key in self.plan.fields):
+                    hint = (
+                        f" The script's own argument is {ARGUMENT}{key.removeprefix(ARGUMENT)}, with a value in config."
+                    )
+                self.problems.append(f"{place}.{key}: {cause}{hint}")
         return known
 
     def _failures(self, params: Params) -> dict[str, str]:

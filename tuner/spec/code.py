@@ -23,7 +23,12 @@ class Code:
     digests: dict[str, str] = field(default_factory=dict)  # by file
 
 
-def _imports(source: bytes, package: str) -> Iterator[str]:
+def digest(source: bytes) -> str:
+    lines = b"\n".join(source.removeprefix(BOM_UTF8).splitlines())  # saved on Windows, it is the same code
+    return hashlib.sha256(lines).hexdigest()[:16]
+
+
+def imported_names(source: bytes, package: str) -> Iterator[str]:
     """Every name that may be a module, also of imports within functions."""
     with suppress(SyntaxError, ValueError):  # the worker that imports it will say so
         for node in ast.walk(ast.parse(source)):
@@ -56,9 +61,8 @@ def read_code(main: str, root: Path) -> Code:
         pending.append(parent)
         if file := source_file(root, module):
             source = code.sources[module] = file.read_bytes()
-            lines = b"\n".join(source.removeprefix(BOM_UTF8).splitlines())  # saved on Windows, it is the same code
-            code.digests[file.relative_to(root).as_posix()] = hashlib.sha256(lines).hexdigest()[:16]
-            pending += _imports(source, module if file.name == "__init__.py" else parent)
+            code.digests[file.relative_to(root).as_posix()] = digest(source)
+            pending += imported_names(source, module if file.name == "__init__.py" else parent)
     return code
 
 

@@ -1,14 +1,14 @@
 """A trainer's settings, reached by dotted keys."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, get_args
+from typing import Annotated, Any, get_args, get_origin
 
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from trainables.protocol import Measurement, PathSetting, members
+from trainables.protocol import Measurement, PathSetting, choices, members
 from tuner.support.redact import VARIABLE
 
 
@@ -27,8 +27,12 @@ def all_fields(model: type[BaseModel], within: tuple[type[BaseModel], ...] = ())
     return fields
 
 
+def _marks_in(metadata: Iterable[Any], mark: type) -> list[Any]:
+    return [item for item in metadata if item is mark or isinstance(item, mark)]
+
+
 def _own_marks(field: FieldInfo, mark: type) -> list[Any]:
-    return [item for item in field.metadata if item is mark or isinstance(item, mark)]
+    return _marks_in(field.metadata, mark)
 
 
 def marks(fields: Mapping[str, FieldInfo], key: str, mark: type) -> list[Any]:
@@ -75,13 +79,16 @@ def unflatten(flat: Mapping[str, Any], fields: Mapping[str, FieldInfo]) -> dict[
     """The inverse of `flatten`. A nested model starts from its field's default, so its other values stay."""
     values: dict[str, Any] = {}
     for key, value in flat.items():
-        *parents, last = key.split(".")
-        level = values
-        for depth, name in enumerate(parents, 1):
+        parts = key.split(".")
+        level, last = values, key
+        for depth, name in enumerate(parts[:-1], 1):
+            parent = fields.get(".".join(parts[:depth]))
+            if parent is None or not nested_model(parent):
+                break  # a script's argument may have dots in its name
             if not isinstance(level.get(name), dict):
-                default = fields[".".join(parents[:depth])].get_default(call_default_factory=True, validated_data={})
+                default = parent.get_default(call_default_factory=True, validated_data={})
                 level[name] = default.model_dump(exclude_unset=True) if isinstance(default, BaseModel) else {}
-            level = level[name]
+            level, last = level[name], ".".join(parts[depth:])
         level[last] = dict(value) if isinstance(value, dict) else value
     return values
 
@@ -90,14 +97,36 @@ def absolute(path: str, base: Path) -> str:
     return os.path.normpath(base / os.path.expanduser(path))  # noqa: PTH111 (Path's raises on an unknown user)
 
 
+def _anchor(value: Any, annotation: Any, found: list[PathSetting], base: Path) -> Any:
+    allowed = members(annotation)
+    if get_origin(annotation) is Annotated:
+        found = found + _marks_in(get_args(annotation), PathSetting)
+    if isinstance(value, dict | list | tuple):
+        return _anchor_items(value, allowed, found, base)
+    if isinstance(value, bool) or not isinstance(value, str | int | Path) or value == "":
+        return value
+    text, names = str(value), [name.casefold() for mark in found for name in mark.names]
+    is_name = text.casefold() in names or text in choices(annotation)
+    if not (found or Path in allowed) or is_name or "://" in text or VARIABLE.match(text):  # that may be absolute
+        return value
+    return absolute(text, base)
+
+
+def _anchor_items(value: Any, allowed: list[Any], found: list[PathSetting], base: Path) -> Any:
+    """By the type of each item: in a tuple or a model, only some may be paths."""
+    for kind in allowed:
+        origin, arguments = get_origin(kind), get_args(kind)
+        if isinstance(value, dict) and origin is None and isinstance(kind, type) and issubclass(kind, BaseModel):
+            return {key: anchor(item, kind.model_fields.get(key), base) for key, item in value.items()}
+        if not arguments or not isinstance(origin, type) or issubclass(origin, Mapping) != isinstance(value, dict):
+            continue
+        if isinstance(value, dict):
+            return {key: _anchor(item, arguments[-1], found, base) for key, item in value.items()}
+        each = arguments if origin is tuple and len(arguments) == len(value) and ... not in arguments else None
+        return [_anchor(item, each[n] if each else arguments[0], found, base) for n, item in enumerate(value)]
+    return value
+
+
 def anchor(value: Any, field: FieldInfo | None, base: Path) -> Any:
-    """A path setting's value as an absolute path, since trials run in another folder. Other values stay."""
-    if field is None or isinstance(value, bool) or not isinstance(value, str | int) or value == "":
-        return value
-    if VARIABLE.match(str(value)):  # it may turn out absolute
-        return value
-    found = _own_marks(field, PathSetting)
-    names = [name.casefold() for mark in found for name in mark.names]
-    if not (found or Path in members(field.annotation)) or str(value).casefold() in names or "://" in str(value):
-        return value
-    return absolute(str(value), base)
+    """With each path in a setting's value made absolute, since trials run in another folder."""
+    return _anchor(value, field.annotation, _own_marks(field, PathSetting), base) if field else value

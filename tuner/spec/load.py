@@ -1,7 +1,7 @@
 """From a file and `--set` to a plan, or to all of the spec's problems at once."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,15 +9,16 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
+from trainables.script import ScriptConfig
 from tuner.errors import BadInput
 from tuner.spec import overrides as overriding
-from tuner.spec import trust, variables
+from tuner.spec import script, trust, variables
 from tuner.spec.bundled import bundled, released, with_edits
 from tuner.spec.checks import Checker
 from tuner.spec.document import MAX_BYTES, parse
 from tuner.spec.fields import absolute, all_fields, anchor, flatten
 from tuner.spec.messages import explain, near_miss
-from tuner.spec.model import Spec, earliest_rung
+from tuner.spec.model import SCRIPT, Spec, earliest_rung
 from tuner.spec.plan import Origin, Plan, Request
 from tuner.spec.space import as_list
 from tuner.spec.trainers import BUILT_IN, find_config, own_code
@@ -57,24 +58,27 @@ def _folder(path: Any, base: Path) -> Any:
 
 def _anchor_paths(data: dict[str, Any], fields: dict[str, FieldInfo], base: Path) -> dict[str, Any]:
     def setting(key: str, value: Any) -> Any:
-        if isinstance(value, list):
-            return [anchor(item, fields.get(key), base) for item in value]
         return anchor(value, fields.get(key), base)
 
-    def settings(values: Any) -> Any:
+    def listed(key: str, value: Any) -> Any:
+        return [setting(key, item) for item in value] if isinstance(value, list) else setting(key, value)
+
+    def settings(values: Any, each: Callable[[str, Any], Any] = setting) -> Any:
         if not isinstance(values, dict):
             return values
-        return {key: setting(key, value) for key, value in flatten(values, fields).items()}
+        return {key: each(key, value) for key, value in flatten(values, fields).items()}
 
     def entry(key: str, value: Any) -> Any:
         if not isinstance(value, dict):
-            return value
-        anchored = {"values": setting(key, value.get("values")), "when": settings(value.get("when"))}
+            return listed(key, value)
+        anchored = {"values": listed(key, value.get("values")), "when": settings(value.get("when"), listed)}
         return {part: anchored.get(part, given) for part, given in value.items()}
 
-    data = data | {section: settings(data[section]) for section in ("config", "search") if section in data}
-    if isinstance(data.get("search"), dict):
-        data["search"] = {key: entry(key, value) for key, value in data["search"].items()}
+    data = dict(data)
+    if "config" in data:
+        data["config"] = settings(data["config"])
+    if "search" in data:
+        data["search"] = settings(data["search"], entry)
     if data.get("learn_from"):
         data["learn_from"] = [_folder(item, base) for item in as_list(data["learn_from"])]
     if isinstance(data.get("include"), list):
@@ -117,10 +121,11 @@ def _validate(data: dict[str, Any], settings: dict[str, FieldInfo]) -> tuple[Spe
 def fill_defaults(spec: Spec, steps_field: FieldInfo) -> Spec:
     given = spec.model_fields_set
     steps = spec.steps if "steps" in given or steps_field.is_required() else steps_field.default
-    every = spec.evaluate_every if "evaluate_every" in given else max(1, steps // 10)
+    every = spec.evaluate_every if "evaluate_every" in given or spec.is_script else max(1, steps // 10)
     grace = earliest_rung(steps, every)
     trials = None if spec.has_budget and spec.search else 1 + len(spec.include)
-    asha = None if spec.is_grid and "asha" not in given else spec.asha
+    has_unknown_length = spec.is_script and "steps" not in given
+    asha = None if (spec.is_grid or has_unknown_length) and "asha" not in given else spec.asha
     return spec.model_copy(
         update={
             "steps": steps,
@@ -173,6 +178,17 @@ def _without_code(stored: dict[str, Any], today: dict[str, Any]) -> dict[str, An
     return stored
 
 
+def _check_script(plan: Plan) -> dict[str, str]:
+    if plan.request.for_sampling:
+        raise BadInput("trainer: only your script can load what it has saved. Its output lies in best/.")
+    config = plan.config({})
+    assert isinstance(config, ScriptConfig)
+    causes = script.problems(plan.spec, config, plan.origin.given)
+    if plan.came_with_a_folder and not plan.request.trust_code and not causes:
+        trust.admit_script(config, Path(str(plan.spec.trainer_path)))
+    return causes
+
+
 def _plan(request: Request, began_with: dict[str, Any] | None) -> Plan:
     path, overrides, baseline_only = locate(request.source), request.overrides, request.baseline_only
     typed, problems = _read(path)
@@ -198,21 +214,32 @@ def _plan(request: Request, began_with: dict[str, Any] | None) -> Plan:
         raise BadInput(*problems, *error.problems, *(f"{key}: {cause}" for key, cause in causes.items())) from None
     fields = all_fields(config_class)
     base = Path.cwd() if is_bundled else path.parent  # no user's file lies within the package
-    data = {"name": path.stem} | _spread_seeds(_merge(typed, overrides, given, fields, base), baseline_only)
+    normalise = script.normalise if trainer == SCRIPT else dict
+    data = normalise(_merge(normalise(typed), overrides, given, fields, base))
+    data = {"name": path.stem} | _spread_seeds(data, baseline_only)
     if baseline_only:
         data = {key: value for key, value in data.items() if key not in _SEARCH_KEYS} | {"trials": 1, "asha": False}
     spec, causes = _validate(data, fields)
-    folder = own_code(trainer)
-    spec = fill_defaults(spec, fields["steps"]).model_copy(
-        update={"trainer": trainer, "trainer_path": folder and str(folder)}
-    )
+    folder = (spec.trainer_path or base) if trainer == SCRIPT else own_code(trainer)
+    spec = spec.model_copy(update={"trainer": trainer, "trainer_path": folder and str(folder)})
+    spec = fill_defaults(spec, fields["steps"])
     if not causes.keys() & {"steps", "sampler"}:
         causes = _budget_problems(spec, data) | causes
     origin = replace(origin, given=_given_keys(data))
-    plan = Plan(request, spec, config_class, origin, variables=given, came_with_a_folder=came_with_a_folder)
+    plan = Plan(
+        request,
+        spec,
+        config_class,
+        origin,
+        variables=given,
+        came_with_a_folder=came_with_a_folder,
+        base=Path(request.paths_from or base) if code_folder else None,
+    )
     hide(plan.to_hide(spec.config | plan.from_variables))  # before a validator's error could repeat one
     checker = Checker(plan)
     plan = checker.run()
+    if spec.is_script and not checker.problems:
+        causes |= _check_script(plan)
     if problems := [*problems, *(f"{key}: {cause}" for key, cause in causes.items()), *checker.problems]:
         raise BadInput(*dict.fromkeys(problems))
     hide(plan.hidden)

@@ -9,6 +9,7 @@ from trainables.protocol import Settings
 from tuner.spec.space import Condition, Entry, Space, Values, as_list
 
 Params = dict[str, Any]
+SCRIPT = "script"
 
 
 def earliest_rung(steps: int, evaluate_every: int) -> int:
@@ -104,7 +105,9 @@ class Spec(Settings):
     )
     trainer: str = Field(default="gan", description="A built-in trainer's name, or `module:Class` of your own config.")
     trainer_path: str | None = Field(
-        default=None, description="The folder that holds your own trainer's module. Default: the spec's folder."
+        default=None,
+        description="The folder that holds your own trainer's module, or in which a script runs. "
+        "Default: the spec's folder.",
     )
     config: dict[str, Any] = Field(
         default={}, description="The trainer's settings. With its defaults they are the baseline, trial 0."
@@ -183,6 +186,11 @@ class Spec(Settings):
     def is_grid(self) -> bool:
         """A grid lists its trials. Every other sampler picks them as the search goes."""
         return self.sampler == "grid"
+
+    @property
+    def is_script(self) -> bool:
+        """A script runs by itself, so it can be stopped but not paused."""
+        return self.trainer == SCRIPT
 
     @field_validator("asha", "confirm", mode="before")
     @classmethod

@@ -11,8 +11,9 @@ from typing import Any
 from pydantic.fields import FieldInfo
 
 from trainables import Operational, TrainerConfig
-from tuner.spec.fields import all_fields, anchor, flatten, is_marked, unflatten
+from tuner.spec.fields import all_fields, anchor, flatten, is_marked, is_path, unflatten
 from tuner.spec.model import Params, Spec
+from tuner.spec.script import argument_fields
 from tuner.spec.secrets import is_free_text, is_masked, is_secret, masked, secrets_in
 from tuner.spec.space import every_point, unmet
 from tuner.spec.variables import names_in, substitute
@@ -31,6 +32,7 @@ class Request:
     overrides: tuple[str, ...] = ()
     baseline_only: bool = False
     based_on: str | None = None  # the bundled space that the file is an edited copy of
+    paths_from: str | None = None  # the folder of the spec that the file is a copy of
     trust_code: bool = False  # that of an output folder's spec
     for_sampling: bool = False  # which seldom needs a secret, so a masked one is no error
     variables: Mapping[str, str] = field(default_factory=dict, repr=False)  # before the environment's: a job's own
@@ -70,6 +72,7 @@ class Plan:
     auto: Mapping[str, Any] = field(default_factory=dict)  # what `auto` stands for in this search
     variables: Mapping[str, str] = field(default_factory=dict, repr=False)  # those that `spec.config` names
     came_with_a_folder: bool = False  # the spec is an output folder's, and perhaps not this user's
+    base: Path | None = None  # what a relative path in a default of the user's own trainer is relative to
 
     @property
     def source(self) -> str:
@@ -77,7 +80,7 @@ class Plan:
 
     @cached_property
     def fields(self) -> dict[str, FieldInfo]:
-        return all_fields(self.config_class)
+        return all_fields(self.config_class) | (argument_fields(self.spec) if self.spec.is_script else {})
 
     def values(self, params: Params) -> dict[str, Any]:
         """What a trial's config is built from."""
@@ -87,7 +90,19 @@ class Plan:
         if self.auto:
             dumped = self._dump(unflatten(flat, self.fields))
             flat |= {key: value for key, value in self.auto.items() if dumped.get(key) == "auto"}
-        return unflatten(flat, self.fields)
+        return unflatten(flat | self._anchored_defaults(flat), self.fields)
+
+    @cached_property
+    def _path_keys(self) -> set[str]:
+        return {key for key, item in self.fields.items() if is_path(item)}
+
+    def _anchored_defaults(self, given: Params) -> Params:
+        """For each trial anew, as a default may follow a searched setting."""
+        if self.base is None or not (keys := self._path_keys - given.keys()):
+            return {}
+        defaults = {key: value for key, value in self._dump(unflatten(given, self.fields)).items() if key in keys}
+        anchored = {key: anchor(value, self.fields[key], self.base) for key, value in defaults.items()}
+        return {key: value for key, value in anchored.items() if value != defaults[key]}
 
     def _given(self, params: Params) -> Params:
         return {"steps": self.spec.steps, "seed": self.spec.seed} | self.spec.config | self.from_variables | params

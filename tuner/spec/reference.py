@@ -15,7 +15,7 @@ from trainables import Measurement, Operational
 from trainables.protocol import choices, members
 from tuner.spec import bundled
 from tuner.spec.fields import all_fields, is_marked, nested_model
-from tuner.spec.model import Spec
+from tuner.spec.model import SCRIPT, Spec
 from tuner.spec.trainers import BUILT_IN, find_config
 from tuner.support.files import to_json
 
@@ -36,9 +36,13 @@ def _trainer_rule(name: str, dimension: dict[str, Any]) -> dict[str, Any]:
         key for key in fields if key == "steps" or any(is_marked(fields, key, m) for m in (Measurement, Operational))
     ]
     search = {key: dimension | {"description": field.description} for key, field in fields.items() if key not in fixed}
+    searchable = {"properties": search, "additionalProperties": False}
+    if name == SCRIPT:
+        config["properties"]["args"] = config.pop("$defs")["Arguments"]
+        config["patternProperties"] = searchable["patternProperties"] = {r"^args\.": {}}
     return {
         "if": {"properties": {"trainer": {"const": name}}, "required": [] if name == Spec().trainer else ["trainer"]},
-        "then": {"properties": {"config": config, "search": {"properties": search, "additionalProperties": False}}},
+        "then": {"properties": {"config": config, "search": searchable}},
     }
 
 
@@ -71,7 +75,8 @@ def _table(model: type[BaseModel], left_out: tuple[str, ...], derived: tuple[str
     rows, fields = ["| Key | Values | Default | Meaning |", "|---|---|---|---|"], all_fields(model)
     for key, field in fields.items():
         if key not in left_out:
-            plain = not (field.default_factory or key in derived or nested_model(field) or field.default is None)
+            is_special = field.default_factory or field.is_required() or key in derived or nested_model(field)
+            plain = not is_special and field.default is not None
             notes = " *Measurement.*" * is_marked(fields, key, Measurement) + " *Operational.*" * is_marked(
                 fields, key, Operational
             )

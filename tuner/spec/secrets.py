@@ -1,6 +1,7 @@
 """Which settings are secret, and their values as they may be shown and stored."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from enum import Enum
 from typing import Any
 
@@ -28,14 +29,26 @@ def is_secret(key: str, field: FieldInfo | None) -> bool:
     return SecretStr in kinds(field.annotation) or (is_secret_name(key) and is_free_text(field))
 
 
+def _secret_part(words: Sequence[Any], index: int) -> str:
+    """Of a word of a command line: all of it after `--api-key`, or the value in `API_KEY=value`."""
+    word, before = words[index], str(words[index - 1]) if index else ""
+    if not isinstance(word, str) or VARIABLE.search(word):
+        return ""
+    name, _, value = word.partition("=")
+    if before.startswith("-") and "=" not in before and is_secret_name(before) and not word.startswith(("-", "{")):
+        return word
+    return value if re.fullmatch(r"[\w.+-]+", name) and is_secret_name(name) and not value.startswith("{") else ""
+
+
 def _texts(value: Any, secret: bool) -> Iterator[tuple[str, bool]]:
     """Each text within a value, and whether it is secret."""
     if isinstance(value, dict):
         for key, item in value.items():
             yield from _texts(item, secret or is_secret_name(str(key)))
     elif isinstance(value, list | tuple):
-        for item in value:
-            yield from _texts(item, secret)
+        for index, item in enumerate(value):
+            part = "" if secret else _secret_part(value, index)
+            yield from [(part, True)] if part else _texts(item, secret)
     elif isinstance(value, Secret | SecretStr | SecretBytes):
         yield from _texts(value.get_secret_value(), True)
     elif isinstance(value, str) and value:
@@ -47,7 +60,9 @@ def masked(value: Any, secret: bool = False) -> Any:
     if isinstance(value, dict):
         return {key: masked(item, secret or is_secret_name(str(key))) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [masked(item, secret) for item in value]
+        parts = ["" if secret else _secret_part(value, index) for index in range(len(value))]
+        pairs = zip(value, parts, strict=True)
+        return [item.removesuffix(part) + MASK if part else masked(item, secret) for item, part in pairs]
     if not isinstance(value, str) or not value:
         return value
     return MASK if secret and not VARIABLE.search(value) else redact_urls(value)

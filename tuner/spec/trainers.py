@@ -10,7 +10,11 @@ from trainables import TrainerConfig
 from tuner.errors import BadInput, describe
 from tuner.spec.messages import near_miss
 
-BUILT_IN = {"gan": "trainables.gan:GanConfig", "gan_mae": "trainables.gan_mae:GanMaeConfig"}
+BUILT_IN = {
+    "gan": "trainables.gan:GanConfig",
+    "gan_mae": "trainables.gan_mae:GanMaeConfig",
+    "script": "trainables.script:ScriptConfig",
+}
 
 
 def split_name(trainer: str) -> tuple[str, str]:
@@ -27,7 +31,7 @@ def split_name(trainer: str) -> tuple[str, str]:
 
 def find_config(trainer: str, folder: str | None) -> type[TrainerConfig]:
     module_name, class_name = split_name(trainer)
-    if folder and folder not in sys.path:
+    if folder and trainer not in BUILT_IN and folder not in sys.path:
         sys.path.insert(0, folder)
     try:
         with redirect_stdout(sys.stderr):  # stdout belongs to --check's JSON

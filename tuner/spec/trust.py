@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shlex
 import sys
 from contextlib import suppress
 from importlib.machinery import all_suffixes
@@ -10,8 +11,10 @@ from pathlib import Path
 
 from platformdirs import user_state_path
 
+from trainables.script import ScriptConfig
 from tuner.errors import BadInput
 from tuner.spec.code import OUR_PACKAGES, pin, read_code, source_file
+from tuner.spec.script_files import read_script
 from tuner.spec.trainers import is_installed, split_name
 
 
@@ -64,6 +67,21 @@ def remember_own(trainer: str, root: Path, digests: dict[str, str]) -> None:
     with suppress(OSError):
         _record(_by_place(trainer, root, digests))
         _record(_by_content(trainer, root, digests))
+
+
+def remember_script(config: ScriptConfig, folder: Path, digests: dict[str, str]) -> None:
+    with suppress(OSError):
+        _record(_by_place(shlex.join(config.command), folder, digests))
+
+
+def admit_script(config: ScriptConfig, folder: Path) -> None:
+    """By its place alone: a command can run any file, so no digest of a copied folder would cover it."""
+    command = shlex.join(config.command)
+    if not _by_place(command, folder, read_script(config, folder).digests).exists():
+        raise BadInput(
+            f"config.command: would run {command!r} in {folder}, which you have not run there in this form. It can do "
+            "anything that you can. If you trust it, its arguments and the files there, add --trust-code."
+        )
 
 
 def admit(trainer: str, folder: str, trust_code: bool) -> str:

@@ -7,7 +7,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -43,6 +43,48 @@ def write_text(path: Path, text: str) -> None:
 
 def to_json(data: Any) -> str:
     return json.dumps(data, indent=2, allow_nan=False, ensure_ascii=False) + "\n"
+
+
+def files_in(folder: Path) -> list[Path]:
+    """Without pipes, sockets and links that lead nowhere, and without following a link to a folder."""
+    paths = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
+    return sorted(path for path in paths if path.is_file())
+
+
+def stamps(folder: Path) -> dict[Path, tuple[int, int]]:
+    """When each file was last written, and its size. Another process may be at work in the folder."""
+    found = {}
+    for file in files_in(folder):
+        with suppress(FileNotFoundError):
+            status = file.stat()
+            found[file] = status.st_mtime_ns, status.st_size
+    return found
+
+
+class Changes:
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._seen = folder, stamps(folder)
+
+    def since_last_look(self) -> tuple[list[Path], list[Path]]:
+        """The files that were written, and those that were removed."""
+        before, self._seen = self._seen, stamps(self._folder)
+        written = [file for file, stamp in self._seen.items() if before.get(file) != stamp]
+        return written, [file for file in before if file not in self._seen]
+
+
+def copy_folder(source: Path, to: Path, root: Path | None = None) -> None:
+    """The same files. A link to a folder stays a link, as it may lead in a circle or to a whole dataset."""
+    root = root or source.resolve()
+    to.mkdir(exist_ok=True)
+    for path in source.iterdir():
+        if path.is_file():
+            shutil.copy2(path, to / path.name)
+        elif path.is_dir() and path.is_symlink():
+            target = path.resolve()
+            inner = os.path.relpath(target, source.resolve())
+            (to / path.name).symlink_to(inner if target.is_relative_to(root) else target)
+        elif path.is_dir():
+            copy_folder(path, to / path.name, root)
 
 
 def remove(path: Path) -> None:

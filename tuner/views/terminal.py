@@ -60,6 +60,7 @@ class Terminal:
         self._console = Console(highlight=False)
         self._live = Live(console=self._console, transient=True, auto_refresh=False)
         self._announced: set[tuple[str, float]] = set()  # a trial may end again after another try
+        self._noted: set[str] = set()
         self._shown: Snapshot | None = None
         self._shown_at = -math.inf
 
@@ -83,7 +84,7 @@ class Terminal:
         if spec.asha:
             rungs = ", ".join(map(str, asha.rungs(spec)))
             self.say(
-                f"ASHA pauses and compares trials at step {rungs}."
+                f"ASHA {'may stop a trial' if spec.is_script else 'pauses and compares trials'} at step {rungs}."
                 if rungs
                 else "ASHA has no rung in the first half, so it stops nothing."
             )
@@ -98,6 +99,10 @@ class Terminal:
         if snapshot is self._shown or not snapshot.trials:
             return
         for trial in snapshot.everything:
+            for note in trial.evaluations[-1].notes if trial.evaluations else ():
+                if note not in self._noted:
+                    self._noted.add(note)
+                    self.say(note, "yellow")
             if trial.ending and (trial.key, trial.ending.time) not in self._announced:
                 self._announced.add((trial.key, trial.ending.time))
                 self._announce(snapshot, trial)
@@ -136,7 +141,7 @@ class Terminal:
     def conclude(
         self, snapshot: Snapshot, folder: Folder, command: Command, notes: list[str], retries: int, avoided: int
     ) -> None:
-        spec, result = snapshot.spec, summarise(snapshot)
+        result = summarise(snapshot)
         if not self._console.is_terminal:
             self._console.width = 200
         self._console.print(self._table(snapshot))
@@ -145,7 +150,7 @@ class Terminal:
         self.say(words.headline(result), "bold")
         if result.best and result.best.params:
             self.say(f"  {words.settings(result.best.params)}")
-        for line in words.findings(result, spec.confirm is not None):
+        for line in words.findings(snapshot):
             self.say(line)
         if (won := winner(snapshot)) and (tested := snapshot.scores.get(won.test_key)) and tested.error:
             self.say(f"The best checkpoint could not be loaded and tested: {tested.error}", "red")

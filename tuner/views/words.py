@@ -6,12 +6,13 @@ from typing import Any
 
 from tuner.analysis.confirmation import Candidate, Confirmation
 from tuner.analysis.ranking import Point
-from tuner.analysis.result import BestCheckpoint, Result
+from tuner.analysis.result import BestCheckpoint, Result, Winner, summarise, winner
 from tuner.record.model import Snapshot, Trial
 from tuner.spec.model import Params, Spec
 from tuner.support.redact import redact
 
 _SHOWN_METRICS = ("memorised", "kid", "precision", "recall")
+_MOST_NOTES = 10
 
 
 def number(value: Any) -> str:
@@ -88,8 +89,11 @@ def limits(snapshot: Snapshot, possible_trials: int | None) -> list[str]:
     lines = []
     if possible_trials == count and count < (spec.trials or math.inf):
         lines.append(f"The space is used up: it has no other point beyond these {counted(count, 'trial')}.")
+    if snapshot.baseline.state == "completed" and 1 < snapshot.baseline.step < spec.steps:
+        printed = snapshot.baseline.step
+        lines.append(f"The script prints {printed} values. With steps: {printed}, ASHA would know when to stop one.")
     if spec.has_budget:
-        steps = sum(trial.step for trial in snapshot.everything)
+        steps = sum(map(snapshot.steps_spent, snapshot.everything))
         lines.append(f"The search has used {snapshot.hours:.3g} hours and {steps:,} steps, of {budget(spec)}.")
         if any(not trial.ending for trial in snapshot.everything):
             lines.append("The budget ran out before the end. Raise it, and the same command finishes the search.")
@@ -157,8 +161,21 @@ def _checkpoint_findings(checkpoint: BestCheckpoint, name: str) -> list[str]:
     return lines
 
 
-def findings(result: Result, confirm_wanted: bool) -> list[str]:
+def _script_findings(snapshot: Snapshot, won: Winner) -> list[str]:
+    run, peak, name = won.run, won.evaluation, snapshot.objective.name
+    if run.output and not run.output.checksums:
+        return ["best/ is empty: the script wrote nothing to {output}. Pass {output} as the folder that it saves to."]
+    last = run.evaluations[-1]
+    line = f"best/ is the {{output}} of {run.label} as the script left it, after step {last.step}."
+    if last.step != peak.step:
+        line += f" There {name} was {number(last.value)}. Its best, {number(peak.value)}, came at step {peak.step}: "
+        line += "those weights are there only if the script kept them."
+    return [line]
+
+
+def findings(snapshot: Snapshot) -> list[str]:
     """What follows the headline: the verdict first."""
+    spec, result = snapshot.spec, summarise(snapshot)
     best, confirmation, lines = result.best, result.confirmation, []
     if confirmation:
         lines.append(_verdict(confirmation, result.objective.name))
@@ -173,14 +190,14 @@ def findings(result: Result, confirm_wanted: bool) -> list[str]:
             for candidate in confirmation.candidates
             if (also := candidate.also) and best and candidate.trial in (0, best.trial)
         ]
-        if not confirmation.fresh_noise:
+        if spec.is_script:
+            lines.append("Each run counts by the best value that it printed, which flatters every run a little.")
+        elif not confirmation.fresh_noise:
             lines.append(
                 "The runs were scored without rescore(), so each run's value is optimistic by the choice of its step."
             )
     if best and not best.confirmed:
-        way_out = (
-            "No confirmation backs it." if confirm_wanted else "Add `confirm` to the spec to test it on new seeds."
-        )
+        way_out = "No confirmation backs it." if spec.confirm else "Add `confirm` to the spec to test it on new seeds."
         way_out = way_out if len(result.trials) > 1 else ""
         picked = "evaluations" if best.std is None else "means"
         lines.append(f"This value is optimistic: it is the best of many noisy {picked}. {way_out}".strip())
@@ -188,6 +205,8 @@ def findings(result: Result, confirm_wanted: bool) -> list[str]:
         lines += _checkpoint_findings(result.best_checkpoint, result.objective.name)
     if best and best.test:
         lines.append(f"On held-out data, never used for choosing: {settings(best.test)}")
+    if spec.is_script and (won := winner(snapshot)):
+        lines += _script_findings(snapshot, won)
     return lines
 
 
@@ -205,6 +224,8 @@ def troubles(snapshot: Snapshot) -> list[str]:
             lines.append(f"{failed} of {counted(len(group), noun)} failed. The errors are under logs/.")
         if diverged:
             lines.append(f"{diverged} of {counted(len(group), noun)} diverged.")
+    notes = dict.fromkeys(note for run in snapshot.everything for item in run.evaluations for note in item.notes)
+    lines += list(notes)[:_MOST_NOTES]
     for change in snapshot.header.code_changes:
         lines.append(
             f"The trainer's code was changed ({', '.join(change.files)}) after {counted(change.trials, 'trial')} had "

@@ -54,7 +54,7 @@ def test_the_baseline_wins_if_it_is_best(confirming):
 def test_confirm_can_be_added_given_more_seeds_and_follows_an_extension(confirming):
     confirming.write(config={"noise": 0.01}, confirm={"finalists": 2, "seeds": 3}, steps=30)
     plain = confirming.drive("confirm=null")
-    assert "optimistic" in " ".join(words.findings(summarise(plain), False))
+    assert "optimistic" in " ".join(words.findings(plain))
     first = confirming.drive("confirm.seeds=2")
     more = confirming.drive()
     assert (len(first.runs), len(more.runs), more.runs[:5]) == (5, 8, first.runs)
@@ -92,7 +92,7 @@ def test_a_seed_that_diverges_late_counts_with_its_best_checkpoint(confirming, m
     finalist = confirming.result()["confirmation"]["candidates"][1]
     assert [(seed["state"], seed["step"]) for seed in finalist["seeds"]][1] == ("diverged", 10)
     assert finalist["mean"] == fmean(seed["value"] for seed in finalist["seeds"])
-    assert "Seed 2001 of trial 1 diverged (blew up); its value counts." in words.findings(summarise(snapshot), True)
+    assert "Seed 2001 of trial 1 diverged (blew up); its value counts." in words.findings(snapshot)
 
 
 @pytest.mark.parametrize(("seed", "best"), [(2001, 0), (1001, 1)])
@@ -155,7 +155,7 @@ def test_a_trainer_that_ignores_its_seed_gets_no_verdict(confirming, monkeypatch
         None,
         True,
     )
-    assert "the trainer ignores its seed" in words.findings(summarise(snapshot), True)[0]
+    assert "the trainer ignores its seed" in words.findings(snapshot)[0]
 
 
 @pytest.mark.parametrize(

@@ -180,5 +180,5 @@ def test_a_worker_that_starts_after_an_edit_runs_the_code_that_the_command_began
             return next(update.outcome for update in updates(work, slot) if update.outcome).value
 
         assert first_value(assignment) == expected(ToyConfig(), 10)
-        edited = replace(assignment.config, sources=read_code(own_module.stem, lab.path).sources)
+        edited = replace(assignment.config, code=read_code(own_module.stem, lab.path))
         assert first_value(replace(assignment, config=edited, is_retry=True)) > 1000

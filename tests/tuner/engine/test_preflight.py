@@ -10,6 +10,7 @@ from tuner.engine.messages import Update
 from tuner.engine.process import WorkerProcess
 from tuner.engine.slot import Slot
 from tuner.errors import BadInput
+from tuner.spec.code import Code
 
 TRACED = {"config": {"trace": "trace.jsonl"}, "resources": {"gpus": 1}, "trials": 2, "steps": 20}
 
@@ -24,7 +25,7 @@ def lab(troubled, monkeypatch):
 
 def check(lab, *overrides, worker=InThisProcess):
     said = []
-    found = preparation.check_cards(lab.plan(*overrides), {}, lambda work: updates(work, Slot(worker)), said.append)
+    found = preparation.check_cards(lab.plan(*overrides), Code(), lambda work: updates(work, Slot(worker)), said.append)
     return found, said[-1:]
 
 

@@ -61,7 +61,7 @@ def test_a_finalist_that_copies_on_a_new_seed_does_not_win(lab, use):
     lab.write(**GRID, confirm={"finalists": 2, "seeds": 2})
     result = summarise(lab.drive())
     assert (result.best.trial, result.confirmation.trial) == (2, 2)
-    assert any("it copies" in line for line in findings(result, True))
+    assert any("it copies" in line for line in findings(lab.drive()))
 
 
 def test_if_all_are_disqualified_the_best_wins_and_the_search_says_so(lab, use):
@@ -69,7 +69,7 @@ def test_if_all_are_disqualified_the_best_wins_and_the_search_says_so(lab, use):
     lab.write(**GRID | {"config": GRID["config"] | {"copies_below": 9}})
     result = summarise(lab.drive())
     assert result.best.trial == 1
-    assert "every other is disqualified too: it copies" in findings(result, False)[1]
+    assert "every other is disqualified too: it copies" in findings(lab.drive())[1]
 
 
 def test_the_winner_is_scored_once_without_its_average(lab, use):
@@ -88,7 +88,7 @@ def test_the_winner_is_scored_once_without_its_average(lab, use):
     lab.drive()
     result = summarise(lab.drive())
     assert (calls, result.best_checkpoint.raw_value) == ([0.2], pytest.approx(1 + 1 / 60))
-    assert "Its score is 0.01667 with the weight average, and 1.017 without it." in findings(result, False)
+    assert "Its score is 0.01667 with the weight average, and 1.017 without it." in findings(lab.drive())
 
 
 def test_points_that_differ_only_in_an_inactive_setting_are_one_trial(lab, use):

@@ -12,8 +12,8 @@ from tests.support.harness import free_port, kill, take_turn, wait_for
 from tuner.record.folder import Folder
 from tuner.record.study import sqlite_uri
 from tuner.views.mlflow import tracking
-from tuner.views.mlflow.experiment import metric_name
 from tuner.views.mlflow.mirror import Mirror
+from tuner.views.mlflow.names import metric_name
 
 pytestmark = pytest.mark.xdist_group("mirror")
 

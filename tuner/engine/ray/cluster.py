@@ -15,10 +15,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from trainables.script import ScriptConfig
+from tuner.engine.script.travel import pack_script
 from tuner.errors import BadInput, RunFailed, describe
 from tuner.spec.code import OUR_PACKAGES
 from tuner.spec.plan import Plan
-from tuner.support import logs, privacy
+from tuner.support import logs, privacy, python_path
 from tuner.support.signals import Signals
 
 _START_SECONDS = 180
@@ -31,26 +33,34 @@ class Cluster:
     check_alive: Callable[[], None]
 
 
-def copy_code(folder: Path, to: Path) -> None:
+def _copy_modules(folder: Path, to: Path) -> None:
     """The Python files in `folder` and in its packages. Data, outputs and environments beside them stay."""
     to.mkdir(exist_ok=True)
     for file in folder.glob("*.py"):
         shutil.copyfile(file, to / file.name)
     for marker in folder.glob("*/__init__.py"):
         if marker.parent.name not in OUR_PACKAGES:  # each node has its own
-            copy_code(marker.parent, to / marker.parent.name)
+            _copy_modules(marker.parent, to / marker.parent.name)
+
+
+def copy_code(plan: Plan, to: Path) -> list[str]:
+    """The user's own trainer or script. Returns the paths beside a script that it names, but that stay behind."""
+    if not plan.spec.trainer_path:
+        return []
+    folder, config = Path(plan.spec.trainer_path), plan.config({})
+    _copy_modules(folder, to)
+    return pack_script(config, folder, to) if isinstance(config, ScriptConfig) else []
 
 
 @contextmanager
 def _local_ray(dashboard: bool) -> Iterator[Callable[[], tuple[dict[str, str], Callable[[], None]]]]:
     """Starts a local Ray. The yielded function waits for it, and returns its addresses and a check on its health."""
-    search_path = os.pathsep.join([str(Path(__file__).parents[3]), *filter(None, sys.path)])
     process = subprocess.Popen(
         [sys.executable, "-m", "tuner.engine.ray.supervisor", *(["dashboard"] if dashboard else [])],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
-        env=os.environ | {"PYTHONPATH": search_path},
+        env=os.environ | python_path.replaced_by([str(Path(__file__).parents[3]), *filter(None, sys.path)]),
         start_new_session=True,  # Ctrl-C is for the driver alone
     )
     output = process.stdout
@@ -126,7 +136,7 @@ def connect(plan: Plan, address: str | None, dashboard: bool, signals: Signals) 
         # A submitted job has its code with it already.
         if not local and spec.trainer_path and "RAY_JOB_CONFIG_JSON_ENV_VAR" not in os.environ:
             environment["working_dir"] = stack.enter_context(tempfile.TemporaryDirectory())
-            copy_code(Path(spec.trainer_path), Path(environment["working_dir"]))
+            copy_code(plan, Path(environment["working_dir"]))
         with signals.deferred():  # Ray would print a traceback for an exception from a signal handler
             context = _join(found.get("address", address), None if local else environment)
             stack.callback(ray.shutdown)

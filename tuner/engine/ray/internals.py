@@ -49,9 +49,13 @@ def log_crash_reports() -> None:
     ray._private.worker.print_to_stdstream = log
 
 
+def actor_of(trial: Any) -> Any:
+    return trial.temporary_state.ray_actor
+
+
 def name_tasks(trial: Any, name: str) -> None:
     """A reused actor cannot be renamed. Its tasks can, and they give the process its title too."""
-    actor = trial.temporary_state.ray_actor
+    actor = actor_of(trial)
     vars(actor).pop("train", None)
     actor.train = actor.train.options(name=name)
 

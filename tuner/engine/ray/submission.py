@@ -54,13 +54,14 @@ def submit(plan: Plan, address: str, output: str, flags: list[str]) -> None:
     if not output.startswith(("/", "~")):  # a job's own folder is temporary
         raise BadInput("--output: is a folder on the head, so it must be absolute or start with ~")
     with tempfile.TemporaryDirectory() as bundle:
-        if spec.trainer_path:
-            copy_code(Path(spec.trainer_path), Path(bundle))
+        for path in copy_code(plan, Path(bundle)):
+            print(f"{path} does not travel with the job. If the script reads it, name a path that every node has.")
         Path(bundle, _SPEC).write_text(to_json(plan.as_typed() | {"trainer_path": None}), encoding="utf-8")
         # Not in the job's `runtime_env`, which Ray logs and its dashboard shows.
         Path(bundle, _VARIABLES).write_text(to_json(dict(plan.variables)), encoding="utf-8")
         options = ["--address=auto", f"--output={output}", f"--variables={_VARIABLES}", *flags]
         options += [f"--based-on={plan.origin.space}"] if plan.origin.space else []
+        options += [f"--paths-from={plan.base}"] if plan.base else []
         client.submit_job(
             entrypoint=shlex.join(["python", "-u", "-m", "tuner.run", _SPEC, *options]),
             submission_id=f"{slug(spec.name)}-{uuid4().hex[:6]}",

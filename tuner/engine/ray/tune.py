@@ -50,6 +50,9 @@ class SlotActor(tune.Trainable):
         print(redact(update.output), end="", flush=True)  # for the Ray dashboard
         return {"update": update}
 
+    def drop(self) -> None:
+        self._slot.drop(self.config["assignment"])
+
     def cleanup(self) -> None:
         self._slot.close()
 
@@ -99,7 +102,8 @@ class _Scheduler(FIFOScheduler):
     def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict[str, Any]) -> str:
         if _guarded(self._dispatcher.report, self._assignments[trial.trial_id], result["update"]):
             return TrialScheduler.CONTINUE
-        del self._assignments[trial.trial_id]
+        if self._assignments.pop(trial.trial_id).config.is_script:  # Tune may keep the actor idle for a long time
+            internals.actor_of(trial).drop.remote()
         return TrialScheduler.STOP
 
     def on_trial_error(self, tune_controller: Any, trial: Trial) -> None:

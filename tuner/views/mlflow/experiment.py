@@ -1,6 +1,5 @@
 """One MLflow experiment, brought up to date with the record. Every step can be repeated without doubling anything."""
 
-import re
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,14 +11,16 @@ from tuner.analysis import confirmation
 from tuner.record.model import Group, Snapshot, Trial
 from tuner.record.store import Store
 from tuner.support.files import slug, to_json
+from tuner.views.mlflow.names import distinct, metric_name
 
 _STATUS = {"completed": "FINISHED", "stopped": "FINISHED", "diverged": "FAILED", "failed": "FAILED"}
 _SEARCH, _UID, _STEP = "tuner.search", "tuner.uid", "tuner.step"
+_LONGEST_FOLDER = 60  # characters, each of up to four bytes
 
 
-def metric_name(name: str) -> str:
-    """MLflow refuses a whole batch for one name that it cannot use as a path."""
-    return "/".join(re.sub(r"[^\w.\- ]", "_", part).strip(".") or "_" for part in name.split("/"))[:250]
+def _picture_folders(trial: Trial) -> dict[str, str]:
+    final = [trial.output.pictures] if trial.output else []
+    return distinct([*(item.pictures for item in trial.evaluations), *final], lambda name: slug(name[:_LONGEST_FOLDER]))
 
 
 def _milliseconds(seconds: float) -> int:
@@ -104,28 +105,37 @@ class Experiment:
         if trial.ending and trial.role != "candidate":
             self._log_scores(run, snapshot, trial)
 
-    def _log_progress(self, run: _Mirrored, snapshot: Snapshot, trial: Trial) -> None:
-        files: dict[str, bytes] = {}
-        earlier: dict[str, str] = {}
-        metrics, params = [], []
-        if run.step < 0:
-            params = [Param(metric_name(key), str(value)) for key, value in (trial.settings | trial.params).items()]
-            files["spec.json"] = to_json(snapshot.spec.to_data()).encode()
-            files["versions.json"] = to_json(snapshot.header.versions).encode()
-        for item in trial.evaluations:
-            if item.step > run.step:
-                when = _milliseconds(item.time)
-                metrics += [Metric(metric_name(name), value, when, item.step) for name, value in item.metrics.items()]
-                for name, file in item.pictures.items() - earlier.items():
-                    if picture := self._store.picture(file):
-                        files[f"pictures/{slug(name)}/step-{item.step:07d}.png"] = picture
-            earlier = item.pictures
+    def _pictures(self, pictures: dict[str, str], step: int, folders: dict[str, str]) -> dict[str, bytes]:
+        found = {name: self._store.picture(file) for name, file in pictures.items()}
+        return {f"pictures/{folders[name]}/step-{step:07d}.png": png for name, png in found.items() if png}
+
+    def _log_files(self, run: _Mirrored, files: dict[str, bytes]) -> None:
         if files:
             with tempfile.TemporaryDirectory() as scratch:
                 for name, content in files.items():
                     Path(scratch, name).parent.mkdir(parents=True, exist_ok=True)
                     Path(scratch, name).write_bytes(content)
                 self._client.log_artifacts(run.run_id, scratch)
+
+    def _log_progress(self, run: _Mirrored, snapshot: Snapshot, trial: Trial) -> None:
+        files: dict[str, bytes] = {}
+        earlier: dict[str, str] = {}
+        metrics, params = [], []
+        objective, folders = snapshot.objective.name, _picture_folders(trial)
+        ours = [metric_name(f"{prefix}_{objective}") for prefix in ("best", "rescored", "also")]
+        names = distinct([[objective], *(item.metrics for item in trial.evaluations)], reserved=ours)
+        if run.step < 0:
+            settings = trial.settings | trial.params
+            params = [Param(name, str(settings[key])) for key, name in distinct([settings]).items()]
+            files["spec.json"] = to_json(snapshot.spec.to_data()).encode()
+            files["versions.json"] = to_json(snapshot.header.versions).encode()
+        for item in trial.evaluations:
+            if item.step > run.step:
+                when = _milliseconds(item.time)
+                metrics += [Metric(names[name], value, when, item.step) for name, value in item.metrics.items()]
+                files |= self._pictures(dict(item.pictures.items() - earlier.items()), item.step, folders)
+            earlier = item.pictures
+        self._log_files(run, files)
         self._client.log_batch(run.run_id, metrics, params)
         tags = {_STEP: str(trial.step), "protocol": snapshot.objective.protocol or ""}
         self._client.log_batch(run.run_id, tags=[RunTag(key, value) for key, value in tags.items()])
@@ -138,6 +148,8 @@ class Experiment:
         if ending := trial.ending:
             if ending.traceback:
                 self._client.log_text(run.run_id, ending.traceback, "traceback.txt")
+            if ending.output:
+                self._log_files(run, self._pictures(ending.output.pictures, trial.step, _picture_folders(trial)))
             peak = [snapshot.peak(trial)] if trial.has_result else []
             name = metric_name(f"best_{snapshot.objective.name}")
             self._client.log_batch(

@@ -58,6 +58,8 @@ def hand_over(
     client: MlflowClient, run_id: str, name: str, plan: Plan, snapshot: Snapshot, won: Winner, folder: Folder
 ) -> None:
     checkpoint, run = won.evaluation.checkpoint, client.get_run(run_id)
+    if snapshot.spec.is_script and not won.run.output:  # it may yet resume, in the same folder
+        checkpoint += f"-{won.run.step}"
     for other in client.search_runs([run.info.experiment_id], "tags.best = 'true'"):
         if other.info.run_id != run_id:
             client.delete_tag(other.info.run_id, "best")

@@ -37,21 +37,28 @@ def _picture(store: Store, caption: str, file: str) -> Picture | None:
 
 def _strip(snapshot: Snapshot, store: Store, trial: Trial) -> list[Picture]:
     """The trainer's first picture at a few moments, the trial's best among them, and then the real images."""
-    shown = [item for item in trial.evaluations if item.pictures]
+    evaluations = list(trial.evaluations)
+    if trial.output:
+        evaluations[-1] = evaluations[-1].model_copy(update={"pictures": trial.output.pictures})
+    shown = [item for item in evaluations if item.pictures]
     if not shown:
         return []
     last, peak = len(shown) - 1, snapshot.best_of(shown)
+    best_step = snapshot.peak(trial).step
     moments = {0, last // 4, last // 2, last}
     if shown.index(peak) not in moments and len(moments) == _MOMENTS:
         moments.remove(last // 2)
     strip = [
         _picture(
             store,
-            f"step {item.step}: {words.number(item.value)}{' (its best)' if item is peak else ''}",
+            f"step {item.step}: {words.number(item.value)}{' (its best)' if item.step == best_step else ''}",
             next(iter(item.pictures.values())),
         )
         for item in (shown[index] for index in sorted({*moments, shown.index(peak)}))
     ]
+    if snapshot.spec.is_script:  # whose pictures have no fixed meanings
+        others = list(shown[-1].pictures.items())[1:]
+        strip += [_picture(store, name, file) for name, file in others if name != "real"]
     if "real" in peak.pictures:
         strip.append(_picture(store, "real images", peak.pictures["real"]))
     return [picture for picture in strip if picture]
@@ -59,7 +66,7 @@ def _strip(snapshot: Snapshot, store: Store, trial: Trial) -> list[Picture]:
 
 def _nearest(snapshot: Snapshot, store: Store) -> Picture | None:
     won = winner(snapshot)
-    if won is None or "nearest" not in won.evaluation.pictures:
+    if won is None or snapshot.spec.is_script or "nearest" not in won.evaluation.pictures:
         return None
     caption = (
         "In each pair, a sample of the best checkpoint is on the left, and its nearest training image on the right."
@@ -134,7 +141,7 @@ def render(snapshot: Snapshot, store: Store) -> str:
         planned=max(to_come, len(snapshot.trials)),
         unfinished=unfinished,
         headline=words.headline(result),
-        findings=words.findings(result, spec.confirm is not None),
+        findings=words.findings(snapshot),
         troubles=words.troubles(snapshot),
         hints=[_hint(edge) for edge in effects.edges(snapshot, result)],
         keys=list(dict.fromkeys(key for trial in snapshot.trials for key in trial.params)),

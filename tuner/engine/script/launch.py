@@ -1,0 +1,81 @@
+"""One start of a script: its surroundings, and what to tell the user if it goes wrong."""
+
+import os
+import shlex
+import shutil
+import signal
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from trainables import SettingError
+from trainables.script import ScriptConfig
+from trainables.script.process import ScriptProcess
+from trainables.script.readings import Reading, Readings
+from tuner.engine.messages import PackedConfig
+from tuner.engine.script.travel import script_folder
+from tuner.policy.decisions import Failure
+from tuner.spec.messages import near_miss
+from tuner.support import python_path
+
+_SIGNALS = {128 + number: number.name for number in signal.Signals}
+_FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGHUP")
+_NAMES_SHOWN = 8
+
+
+def _environment() -> dict[str, str]:
+    """`python` is the one that runs the search, even if its environment is not activated."""
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
+    return os.environ | {"PATH": path, "PYTHONPATH": python_path.users(), "PYTHONUNBUFFERED": "1"}
+
+
+def _unpack(packed: PackedConfig) -> ScriptConfig:
+    config = packed.unpack()
+    assert isinstance(config, ScriptConfig)
+    return config
+
+
+def check_program(packed: PackedConfig) -> None:
+    program, folder = _unpack(packed).words("")[0], script_folder(packed)
+    if not shutil.which(folder / program if "/" in program else program, path=_environment()["PATH"]):
+        way_out = f" Put what runs it first, as in: python {program}" if (folder / program).is_file() else ""
+        raise SettingError("command", f"{program} is not a program that can be run here.{way_out}")
+
+
+class Launch:
+    def __init__(
+        self, packed: PackedConfig, output: Path, on_value: Callable[[Reading], None], on_exit: Callable[[int], None]
+    ) -> None:
+        self._config, self._folder = _unpack(packed), script_folder(packed)
+        self._readings = Readings(self._config.objective.name, self._config.pattern)
+        words = self._config.words(str(output))
+        self.process = ScriptProcess(words, self._folder, _environment(), self._readings, on_value, on_exit)
+
+    def _to_paste(self) -> str:
+        """With a new output folder, as the trial's own may be gone by then."""
+        words = [word.split("\0") for word in self._config.words("\0")]
+        quoted = ['"$output"'.join(shlex.quote(part) if part or len(w) == 1 else "" for part in w) for w in words]
+        before = "output=$(mktemp -d) && " if self._config.holds("output") else ""
+        return f"{before}cd {shlex.quote(str(self._folder))} && {' '.join(quoted)}"
+
+    def _details(self) -> str:
+        lines = "".join(f"  {line}\n" for line in self._readings.last_lines)
+        printed = f"Its last lines:\n{lines}" if lines else "It printed nothing.\n"
+        return f"{printed}To run it yourself:\n  {self._to_paste()}"
+
+    def exited(self, status: int, was_resuming: bool = False) -> Failure:
+        if name := _SIGNALS.get(status):
+            return Failure("crash" if name in _FROM_OUTSIDE else "error", f"the script got {name}", self._details())
+        last = f": {self._readings.last_lines[-1].strip()}" if self._readings.last_lines else ""
+        reason = f"the script exited with status {status}{last}"
+        return Failure("load" if was_resuming else "error", reason, self._details())
+
+    def never_printed(self) -> Failure:
+        metric, names = self._config.objective.name, self._readings.names_seen()
+        if self._config.pattern:
+            return Failure(
+                "silent", "the script printed no line with a number that config.pattern finds", self._details()
+            )
+        seen = f" It printed {', '.join(names[:_NAMES_SHOWN])}.{near_miss(metric, names)}" if names else ""
+        reason = f"the script never printed `{metric}: <number>`.{seen} Set config.metric, or config.pattern."
+        return Failure("silent", reason, self._details())

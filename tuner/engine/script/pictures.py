@@ -1,0 +1,50 @@
+"""The images that a script has written, as pictures for the report and MLflow."""
+
+import io
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from tuner.support.files import stamps
+
+_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".gif", ".tif", ".tiff")
+_MOST, _LONGEST_SIDE = 8, 1024
+_GENERATED = re.compile("fake|sample|gen|grid|epoch|step|iter|img|image", re.IGNORECASE)
+_REAL = re.compile("(?<![a-z])reals?(?![a-z])(?!.*fake)", re.IGNORECASE)
+
+
+def _series(name: Path) -> str:
+    """samples/epoch_007.png and samples/epoch_008.png are one picture, at two times."""
+    text = re.sub(r"[\d_. -]*\d[\d_. -]*", "_", name.with_suffix("").as_posix())
+    return re.sub("_?/_?", "/", text).strip("_/") or "images"
+
+
+def _rank(series: str) -> tuple[bool, bool, int, str]:
+    """The report follows the first picture, which should be the samples rather than a plot."""
+    return bool(_REAL.search(series)), not _GENERATED.search(series), series.count("/"), series
+
+
+def _as_png(file: Path) -> bytes | None:
+    from PIL import Image
+
+    with suppress(Exception), Image.open(file) as image:  # half written, or no image after all
+        shown = Image.new("RGB", image.size, "white")
+        with_alpha = image.convert("RGBA")
+        shown.paste(with_alpha, mask=with_alpha)
+        shown.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
+        encoded = io.BytesIO()
+        shown.save(encoded, "PNG", compress_level=3)
+        return encoded.getvalue()
+    return None
+
+
+def newest_pictures(output: Path) -> dict[str, bytes]:
+    """The latest image of each series, by its name."""
+    images = [(stamp, file) for file, stamp in stamps(output).items() if file.suffix.lower() in _SUFFIXES]
+    # A fast script writes several within one tick of the clock. Then 10.png comes after 9.png.
+    images.sort(key=lambda image: (image[0][0], len(str(image[1])), image[1]))
+    newest = {_series(file.relative_to(output)): file for _, file in images}
+    names = sorted(newest, key=_rank)
+    real = next((name for name in names if _REAL.search(name)), None)
+    files = {name: newest[name] for name in names[:_MOST] if name != real} | ({"real": newest[real]} if real else {})
+    return {name: picture for name, file in files.items() if (picture := _as_png(file))}

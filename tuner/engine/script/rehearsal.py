@@ -1,0 +1,48 @@
+"""Times a script up to its third value, in a worker, and keeps nothing."""
+
+import tempfile
+import time
+from pathlib import Path
+from queue import Empty, SimpleQueue
+
+from trainables.script.readings import Reading
+from tuner.engine.messages import PackedConfig
+from tuner.engine.outcomes import Interrupt
+from tuner.engine.rehearsal import Timing
+from tuner.engine.script.launch import Launch
+from tuner.engine.script.pictures import newest_pictures
+from tuner.support.files import stamps
+
+_VALUES = 3
+
+
+class ScriptRehearsal:
+    def __init__(self, packed: PackedConfig) -> None:
+        self._packed = packed
+
+    def measure(self) -> Timing:
+        events: SimpleQueue[Reading | int] = SimpleQueue()
+        times: list[float] = []
+        memory, status, began = 0, None, time.perf_counter()
+        with tempfile.TemporaryDirectory() as output:
+            launch = Launch(self._packed, Path(output), events.put, events.put)
+            while status is None and len(times) < _VALUES:
+                memory = max(memory, launch.process.memory())
+                try:
+                    event = events.get(timeout=0.5)
+                except Empty:
+                    continue
+                if isinstance(event, int):
+                    status = event
+                else:
+                    times.append(time.perf_counter() - began)
+            whole = time.perf_counter() - began
+            launch.process.end()
+            if status or not times:
+                raise Interrupt(launch.exited(status) if status else launch.never_printed())
+            size = sum(size for _, size in stamps(Path(output)).values())
+            picture_bytes = sum(map(len, newest_pictures(Path(output)).values()))
+        if status is None:
+            step = (times[-1] - times[0]) / (_VALUES - 1)
+            return Timing(max(0, times[0] - step), step, 0, 0, size, picture_bytes, memory, 0)
+        return Timing(0, whole / self._packed.values["steps"], 0, 0, size, picture_bytes, memory, 0)  # a whole run

@@ -1,0 +1,155 @@
+"""One assignment's script. It runs by itself, and `advance` hands on what it has reported meanwhile."""
+
+import math
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from queue import Empty, SimpleQueue
+
+from pydantic import ValidationError
+
+from trainables.script.readings import Reading
+from tuner.engine.messages import SLOT_CHECK, Assignment, Divergence, Finished, Outage, Outcome, Started
+from tuner.engine.outcomes import Interrupt, using_store
+from tuner.engine.script.launch import Launch
+from tuner.engine.script.pictures import newest_pictures
+from tuner.policy.decisions import Failure
+from tuner.record.model import Evaluation, Output, Score, checkpoint_name
+from tuner.record.store import checksums, open_store
+from tuner.support.files import write_fault
+
+_PICTURE_SECONDS = 0.25  # for a script that prints its value first, and then saves an image
+
+
+def _journaled(journal: Path) -> list[Evaluation]:
+    found = []
+    for line in journal.read_bytes().splitlines():
+        with suppress(ValidationError):  # cut off by a kill
+            found.append(Evaluation.model_validate_json(line))
+    return found
+
+
+class ScriptRun:
+    """Each value goes to a journal at once. A script that resumes itself would not print a lost one again."""
+
+    def __init__(self, assignment: Assignment) -> None:
+        self._assignment, start = assignment, assignment.start
+        self._steps: int = assignment.config.values["steps"]
+        self._checkpoint = start.checkpoint if start else checkpoint_name(assignment.trial_key, 1)
+        self._events: SimpleQueue[Evaluation | Started | Outcome | int] = SimpleQueue()  # a number: its exit status
+        self._next: Evaluation | Started | Outcome | int | None = None
+        self._last: Evaluation | None = None  # that of the last step, which waits for the script's end
+        self._surplus, self._has_printed = 0, False
+        with ExitStack() as stack:
+            with using_store(f"write to {assignment.store}"):
+                self._store = open_store(assignment.store)
+                if assignment.trial_key == SLOT_CHECK:
+                    stack.callback(self._store.delete, self._checkpoint)
+                self._workspace = stack.enter_context(self._store.working(self._checkpoint, is_new=start is None))
+                self._step, self._repeats_until = self._catch_up(start) if start else (0, ())
+            self._since = time.perf_counter()
+            self._launch = Launch(assignment.config, self._workspace.folder, self._on_value, self._events.put)
+            stack.callback(self._launch.process.end)
+            self.close = stack.pop_all().close
+
+    def _catch_up(self, latest: Evaluation) -> tuple[int, tuple[float, ...]]:
+        for evaluation in _journaled(self._workspace.journal):
+            if evaluation.step == latest.step + 1 and evaluation.checkpoint == self._checkpoint:
+                self._events.put(latest := evaluation)
+        if not latest.position:
+            raise Interrupt(Failure("load", "its last value has no step or epoch, so it cannot resume"))
+        return latest.step, latest.position
+
+    def _on_value(self, reading: Reading) -> None:
+        now, name = time.perf_counter(), self._assignment.objective.name
+        seconds, self._since, self._has_printed = now - self._since, now, True
+        if self._repeats_until and reading.position <= self._repeats_until:
+            self._events.put(Started())  # which tells the slot that it has not stalled
+            return
+        self._repeats_until = ()
+        self._step += 1
+        if self._step > self._steps:
+            self._events.put(Started())
+            self._surplus += 1
+        elif not math.isfinite(reading.value):
+            self._events.put(Divergence(f"{name} is {reading.value}"))
+        else:
+            others = {key: value for key, value in reading.others.items() if math.isfinite(value)}
+            self._journal(
+                Evaluation(
+                    step=self._step,
+                    value=reading.value,
+                    metrics=others | {name: reading.value},
+                    checkpoint=self._checkpoint,
+                    pictures={},
+                    time=time.time(),
+                    seconds=seconds,
+                    position=reading.position,
+                )
+            )
+
+    def _journal(self, evaluation: Evaluation) -> None:
+        try:
+            with self._workspace.journal.open("a", encoding="utf-8") as journal:
+                journal.write(f"\n{evaluation.model_dump_json()}")
+        except OSError as error:
+            self._events.put(Outage(f"cannot write to {self._workspace.journal.parent}: {error.strerror}"))
+        else:
+            self._events.put(evaluation)
+
+    def advance(self) -> Started | Outcome:
+        event, self._next = self._events.get() if self._next is None else self._next, None
+        if isinstance(event, int):
+            return self._ended(event)
+        if isinstance(event, Evaluation):
+            if event.step < self._steps or self._assignment.trial_key == SLOT_CHECK:
+                return self._saved(event)
+            self._last = event
+            return Started()
+        # One value too many is often an evaluation before or after training. After a second, it would go on and on.
+        if isinstance(event, Started) and self._last and self._surplus > 1:
+            self._launch.process.end()
+            return self._finished()
+        return event
+
+    def _pictures(self) -> dict[str, str]:
+        pictures = {} if self._assignment.trial_key == SLOT_CHECK else newest_pictures(self._workspace.folder)
+        return {name: self._store.add_picture(picture) for name, picture in pictures.items()}
+
+    def _saved(self, evaluation: Evaluation) -> Evaluation:
+        with suppress(Empty):
+            self._next = self._events.get(timeout=max(0, evaluation.time + _PICTURE_SECONDS - time.time()))
+        with using_store(f"write to {self._assignment.store}"):
+            pictures = {} if isinstance(self._next, Evaluation) else self._pictures()  # or they might be a later step's
+            self._workspace.save()
+        return evaluation.model_copy(update={"pictures": pictures})
+
+    def _ended(self, status: int) -> Outcome:
+        if not status:
+            return self._finished() if self._step else self._launch.never_printed()
+        if fault := self._workspace.folder.is_dir() and write_fault(self._workspace.folder, OSError()):
+            return Outage(fault)
+        return self._launch.exited(status, was_resuming=bool(self._assignment.start) and not self._has_printed)
+
+    def _finished(self) -> Finished:
+        last = self._last
+        if last and self._surplus:
+            note = f"The script prints {self._assignment.objective.name} more often than steps ({self._steps}) says."
+            effect = "It was ended there." if self._surplus > 1 else "Its last value was left out."
+            last = last.model_copy(update={"notes": (f"{note} {effect}",)})
+        with using_store(f"write to {self._assignment.store}"):
+            self._workspace.folder.mkdir(exist_ok=True)  # the script may have removed it
+            self._workspace.save()
+            return Finished(last, Output(checksums=checksums(self._workspace.folder), pictures=self._pictures()))
+
+
+class RecordedScore:
+    """A script cannot be asked to measure a checkpoint again, so the value that it printed stands."""
+
+    def __init__(self, assignment: Assignment) -> None:
+        self._assignment = assignment
+
+    def advance(self) -> Score:
+        key, evaluation = self._assignment.score, self._assignment.start
+        assert key and evaluation
+        return Score() if key.purpose == "test" else Score(value=evaluation.value, metrics=evaluation.metrics)
