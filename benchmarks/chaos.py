@@ -22,7 +22,8 @@ from tuner.views.mlflow import tracking
 
 
 def _undisturbed(trial: Trial) -> list[tuple[int, float]]:
-    walk, curve = WalkConfig(**trial.settings | {"sleep": 0}).build("cpu"), []
+    settings = {key.removeprefix("args."): value for key, value in trial.settings.items()}
+    walk, curve = WalkConfig(**{key: settings[key] for key in ("x", "y", "seed")}).build("cpu"), []
     for step in range(1, trial.step + 1):
         walk.train(1)
         curve.append((step, walk.evaluate()["distance"]))
@@ -60,7 +61,9 @@ def disagreements(folder: Folder, earlier: list[Snapshot]) -> Iterator[str]:
         if not _has_kept(final.latest(trial), trial):
             yield f"{trial.label}: something recorded before a kill has changed"
     won = winner(final)
-    if not won or json.loads((folder.best / "gap.json").read_text()) != won.evaluation.metrics["gap"]:
+    assert won
+    checkpoint = folder.best / str(won.evaluation.step) if final.spec.is_script else folder.best
+    if json.loads((checkpoint / "gap.json").read_text()) != won.evaluation.metrics["gap"]:
         yield "best/ is not the winner's checkpoint"
 
 
@@ -72,9 +75,9 @@ def _has_kept(now: Trial, then: Trial) -> bool:
     return (now.uid, now.params, evaluations, ending) == (then.uid, then.params, then.evaluations, then.ending)
 
 
-def torment(scratch: Path, kills: int, seed: int) -> list[str]:
+def torment(scratch: Path, kills: int, seed: int, is_script: bool = False) -> list[str]:
     """After each kill comes one of the other faults."""
-    target = Target(scratch, seed)
+    target = Target(scratch, seed, is_script)
     rounds = list(islice(zip(cycle(KILLS), cycle(FAULTS)), kills))
     try:
         for victim, fault in rounds:
@@ -85,6 +88,7 @@ def torment(scratch: Path, kills: int, seed: int) -> list[str]:
         trials = len(target.folder.read().trials) + 4
         target.set_trials(trials)
         await_success(target.start(), scratch)
+        target.check_daemons()
     finally:
         if target.driver and target.driver.poll() is None:
             target.driver.kill()
@@ -107,9 +111,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=30)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--script", action="store_true", help="the same trainer, as a script that may resume itself")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        problems = torment(Path(scratch), arguments.kills, arguments.seed)
+        problems = torment(Path(scratch), arguments.kills, arguments.seed, arguments.script)
     print(*problems, f"{len(problems)} problems", sep="\n")
     sys.exit(bool(problems))
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import optuna
 import psutil
 
-from benchmarks import walk
+from benchmarks import walk, walk_script
 from benchmarks.launch import launch, write_spec
 from tuner.analysis.result import winner
 from tuner.errors import BadInput
@@ -24,6 +24,15 @@ from tuner.record.study import sqlite_uri
 _SLOTS = 2
 _ORPHAN_SECONDS = 10
 _PATIENCE_SECONDS = 180
+_AS_SCRIPT = {
+    "trainer": "script",
+    "config": {
+        "command": "python walk_script.py --steps {steps} --seed {seed} --out {output}",
+        "args": {"x": 0.5, "y": 0.5, "sleep": 0.15, "resumes": True},
+        "metric": "distance",
+    },
+    "search": {"args.x": {"low": 0, "high": 1}, "args.y": {"low": 0, "high": 1}, "args.resumes": [True, False]},
+}
 
 
 def _command(process: psutil.Process) -> list[str]:
@@ -36,9 +45,12 @@ def _command(process: psutil.Process) -> list[str]:
 class Target:
     """It has more trials than it can finish, until `set_trials` says otherwise."""
 
-    def __init__(self, scratch: Path, seed: int) -> None:
-        self.scratch, self.rng = scratch, random.Random(seed)
+    def __init__(self, scratch: Path, seed: int, is_script: bool = False) -> None:
+        self.scratch, self.rng, self.is_script = scratch, random.Random(seed), is_script
         self.code = Path(shutil.copy(walk.__file__, scratch))  # a copy, to be edited
+        if is_script:
+            script = Path(walk_script.__file__).read_text()
+            (scratch / "walk_script.py").write_text(script.replace("benchmarks.walk", "walk"))
         self.set_trials(100_000)
         self.driver: psutil.Popen | None = None
         self.start_up_seconds = 0.0
@@ -47,7 +59,8 @@ class Target:
 
     def set_trials(self, trials: int) -> None:
         keys = {"steps": 12, "config": {"sleep": 0.15}, "asha": {"grace_steps": 2}, "confirm": {}, "stall_seconds": 4}
-        self.folder = write_spec(self.scratch, trainer="walk:WalkConfig", trainer_path=".", trials=trials, **keys)
+        keys |= _AS_SCRIPT if self.is_script else {"trainer": "walk:WalkConfig"}
+        self.folder = write_spec(self.scratch, trainer_path=".", trials=trials, **keys)
 
     def start(self, stdout: int | None = None) -> psutil.Popen:
         if self.driver is None:
@@ -63,8 +76,9 @@ class Target:
 
     def await_progress(self) -> None:
         checkpoints, began = self.folder.path / "checkpoints", time.monotonic()
-        before = set(checkpoints.glob("*"))
-        self.wait_for(lambda: set(checkpoints.glob("*")) - before, "a new checkpoint")
+        pattern = "*/1" if self.is_script else "*"  # a script's folder is there before its first value
+        before = set(checkpoints.glob(pattern))
+        self.wait_for(lambda: set(checkpoints.glob(pattern)) - before, "a new checkpoint")
         self.start_up_seconds = self.start_up_seconds or time.monotonic() - began
 
     def end(self, status: int, cause: Callable[[psutil.Popen], object]) -> None:
@@ -77,11 +91,19 @@ class Target:
             self.problems.append(f"the search ended with status {driver.returncode}, not {status}")
         left = psutil.wait_procs(family, _ORPHAN_SECONDS)[1]
         self.problems += [f"{item} outlived its driver" for item in left if item.status() != psutil.STATUS_ZOMBIE]
+        self.check_daemons()
         for path in {word.partition("=")[2] for word in words if word.startswith("--temp_dir=")}:
             shutil.rmtree(path, ignore_errors=True)
         with suppress(BadInput):  # nothing is recorded yet
             self.earlier.append(self.folder.read())
         self.driver = None
+
+    def check_daemons(self) -> None:
+        """Those of a script, which name its output folder."""
+        output = str(self.folder.path / "checkpoints")
+        daemons = [item for item in psutil.process_iter() if any(output in word for word in _command(item))]
+        left = psutil.wait_procs(daemons, _ORPHAN_SECONDS)[1]
+        self.problems += [f"{item} outlived its search" for item in left if _command(item)]
 
     def study(self) -> optuna.Study:
         return optuna.load_study(study_name="walk", storage=sqlite_uri(self.folder.path / "study.db"))
@@ -108,7 +130,7 @@ def kill_driver(target: Target) -> None:
 
 
 def kill_worker(target: Target) -> None:
-    """The trainer's process, or Ray's around it."""
+    """The trainer's process, Ray's around it, or any of a script's."""
     _await_any_moment(target)
 
     def workers() -> list[psutil.Process]:
@@ -116,7 +138,8 @@ def kill_worker(target: Target) -> None:
 
     target.wait_for(workers, "a worker")
     worker = target.rng.choice(workers())
-    _kill([target.rng.choice([worker, worker.parent() or worker])])
+    with suppress(psutil.NoSuchProcess):
+        _kill([target.rng.choice([worker, worker.parent() or worker, *worker.children(recursive=True)[:2]])])
 
 
 def kill_everything(target: Target) -> None:
@@ -162,8 +185,8 @@ def _damage(target: Target, checkpoint: str) -> None:
     folder = target.folder.path / "checkpoints" / checkpoint
     if target.rng.random() < 0.5:
         shutil.rmtree(folder, ignore_errors=True)
-    elif folder.exists():
-        os.truncate(folder / "gap.json", 4)  # which still loads, as another number
+    elif (file := folder / ("latest.json" if target.is_script else "gap.json")).exists():
+        os.truncate(file, 4)  # gap.json still loads, as another number
 
 
 def _damage_unfinished(target: Target) -> None:
@@ -181,9 +204,13 @@ def _damage_winner(target: Target) -> None:
 
 def _edit_code(target: Target) -> None:
     target.await_progress()
-    target.code.write_text(target.code.read_text().replace("uniform(0.5", "uniform(0.6"))
-    _costs_a_worker(target, "train", "raise")  # so that a worker starts after the edit
-    _hang_up(target)
+    edited = target.code.read_text().replace("uniform(0.5", "uniform(0.6")
+    if target.is_script:
+        target.end(1, lambda _: target.code.write_text(edited))
+    else:
+        target.code.write_text(edited)
+        _costs_a_worker(target, "train", "raise")  # so that a worker starts after the edit
+        _hang_up(target)
     target.end(2, lambda _: None)
     shutil.copy(walk.__file__, target.code)
 
@@ -203,6 +230,8 @@ def _close_output(target: Target) -> None:
 def _enqueue(target: Target) -> None:
     target.await_progress()
     point = {"x": target.rng.random(), "y": target.rng.random()}
+    if target.is_script:
+        point = {f"args.{key}": value for key, value in point.items()} | {"args.resumes": True}
     target.study().enqueue_trial(point)
     target.wait_for(lambda: any(t.params == point and t.step for t in target.folder.read().trials), "an enqueued point")
 

@@ -101,9 +101,25 @@ def slots(scratch: Path, interval: float) -> None:
     )
 
 
+def script(scratch: Path) -> None:
+    """On one slot, with a script that only prints its value. All else is the search's: sampling, Ray, the record."""
+    (scratch / "quick.py").write_text("import sys\nprint('fid:', sys.argv[-1])\n")
+    alone = []
+    for _ in range(20):
+        began = time.perf_counter()
+        subprocess.run([sys.executable, "quick.py", "1"], cwd=scratch, check=True, capture_output=True)
+        alone.append(time.perf_counter() - began)
+    keys = {"config": {"command": "python quick.py", "args": {"x": 0.5}}, "search": {"args.x": {"low": 0, "high": 1}}}
+    folder = write_spec(scratch, trainer="script", trainer_path=".", trials=60, steps=1, **keys)
+    await_success(launch(scratch, slots=1), scratch)
+    gaps = np.diff([trial.evaluations[0].time for trial in folder.read().trials]) - median(alone)
+    print(f"the script alone: {median(alone):.3f} s")
+    print(f"each trial beyond that: median {median(gaps):.3f} s, mean {gaps.mean():.3f} s, most {gaps.max():.3f} s")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("measure", choices=["check", "overhead", "growth", "slots", "decision"])
+    parser.add_argument("measure", choices=["check", "overhead", "growth", "slots", "decision", "script"])
     parser.add_argument("--folder", help="overhead: a finished search (default: run the quickstart)")
     parser.add_argument("--interval", type=float, default=10, help="slots: seconds between a trial's evaluations")
     arguments = parser.parse_args()
@@ -114,6 +130,8 @@ def main() -> None:
             decision()
         elif arguments.measure == "growth":
             growth(Path(scratch))
+        elif arguments.measure == "script":
+            script(Path(scratch))
         elif arguments.measure == "slots":
             slots(Path(scratch), arguments.interval)
         else:

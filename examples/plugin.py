@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from trainables import Measurement, Objective, PathSetting, TrainerConfig
-from trainables.data import load_images
+from trainables.data.images import load_images
 from trainables.metrics import Distance
 
 NOISE, BATCH, SAMPLES = 32, 64, 1000

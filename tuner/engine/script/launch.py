@@ -12,10 +12,11 @@ from trainables import SettingError
 from trainables.script import ScriptConfig
 from trainables.script.process import ScriptProcess
 from trainables.script.readings import Reading, Readings
-from tuner.engine.messages import PackedConfig
-from tuner.engine.script.travel import script_folder
+from tuner.engine.messages import Outage, PackedConfig
+from tuner.engine.script.travel import after_an_edit, script_folder
 from tuner.policy.decisions import Failure
 from tuner.spec.messages import near_miss
+from tuner.spec.script_files import changed_files
 from tuner.support import python_path
 
 _SIGNALS = {128 + number: number.name for number in signal.Signals}
@@ -43,13 +44,17 @@ def check_program(packed: PackedConfig) -> None:
 
 
 class Launch:
-    def __init__(
-        self, packed: PackedConfig, output: Path, on_value: Callable[[Reading], None], on_exit: Callable[[int], None]
-    ) -> None:
-        self._config, self._folder = _unpack(packed), script_folder(packed)
+    def __init__(self, packed: PackedConfig) -> None:
+        self._config, self._folder, self._digests = _unpack(packed), script_folder(packed), packed.code.digests
         self._readings = Readings(self._config.objective.name, self._config.pattern)
+
+    def start(self, output: Path, on_value: Callable[[Reading], None], on_exit: Callable[[int], None]) -> ScriptProcess:
         words = self._config.words(str(output))
-        self.process = ScriptProcess(words, self._folder, _environment(), self._readings, on_value, on_exit)
+        return ScriptProcess(words, self._folder, _environment(), self._readings, on_value, on_exit)
+
+    def edited(self) -> Outage | None:
+        changed = changed_files(self._digests, self._folder)
+        return after_an_edit(changed) if changed else None
 
     def _to_paste(self) -> str:
         """With a new output folder, as the trial's own may be gone by then."""

@@ -1,6 +1,7 @@
 """The images that a script has written, as pictures for the report and MLflow."""
 
 import io
+import math
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -38,12 +39,12 @@ def _as_png(file: Path) -> bytes | None:
     return None
 
 
-def newest_pictures(output: Path) -> dict[str, bytes]:
-    """The latest image of each series, by its name."""
+def newest_pictures(output: Path, until: float = math.inf) -> dict[str, bytes]:
+    """The latest image of each series that was written by that time, by the series' name."""
     images = [(stamp, file) for file, stamp in stamps(output).items() if file.suffix.lower() in _SUFFIXES]
     # A fast script writes several within one tick of the clock. Then 10.png comes after 9.png.
     images.sort(key=lambda image: (image[0][0], len(str(image[1])), image[1]))
-    newest = {_series(file.relative_to(output)): file for _, file in images}
+    newest = {_series(file.relative_to(output)): file for (written, _), file in images if written / 1e9 <= until}
     names = sorted(newest, key=_rank)
     real = next((name for name in names if _REAL.search(name)), None)
     files = {name: newest[name] for name in names[:_MOST] if name != real} | ({"real": newest[real]} if real else {})

@@ -25,9 +25,10 @@ class ScriptRehearsal:
         times: list[float] = []
         memory, status, began = 0, None, time.perf_counter()
         with tempfile.TemporaryDirectory() as output:
-            launch = Launch(self._packed, Path(output), events.put, events.put)
+            launch = Launch(self._packed)
+            process = launch.start(Path(output), events.put, events.put)
             while status is None and len(times) < _VALUES:
-                memory = max(memory, launch.process.memory())
+                memory = max(memory, process.memory())
                 try:
                     event = events.get(timeout=0.5)
                 except Empty:
@@ -37,7 +38,7 @@ class ScriptRehearsal:
                 else:
                     times.append(time.perf_counter() - began)
             whole = time.perf_counter() - began
-            launch.process.end()
+            process.end()
             if status or not times:
                 raise Interrupt(launch.exited(status) if status else launch.never_printed())
             size = sum(size for _, size in stamps(Path(output)).values())

@@ -36,8 +36,8 @@ class ScriptRun:
         self._assignment, start = assignment, assignment.start
         self._steps: int = assignment.config.values["steps"]
         self._checkpoint = start.checkpoint if start else checkpoint_name(assignment.trial_key, 1)
-        self._events: SimpleQueue[Evaluation | Started | Outcome | int] = SimpleQueue()  # a number: its exit status
-        self._next: Evaluation | Started | Outcome | int | None = None
+        self._events: SimpleQueue[Started | Outcome | int] = SimpleQueue()  # a number: its exit status
+        self._next: Started | Outcome | int | None = None
         self._last: Evaluation | None = None  # that of the last step, which waits for the script's end
         self._surplus, self._has_printed = 0, False
         with ExitStack() as stack:
@@ -48,8 +48,9 @@ class ScriptRun:
                 self._workspace = stack.enter_context(self._store.working(self._checkpoint, is_new=start is None))
                 self._step, self._repeats_until = self._catch_up(start) if start else (0, ())
             self._since = time.perf_counter()
-            self._launch = Launch(assignment.config, self._workspace.folder, self._on_value, self._events.put)
-            stack.callback(self._launch.process.end)
+            self._launch = Launch(assignment.config)
+            self._process = self._launch.start(self._workspace.folder, self._on_value, self._events.put)
+            stack.callback(self._process.end)
             self.close = stack.pop_all().close
 
     def _catch_up(self, latest: Evaluation) -> tuple[int, tuple[float, ...]]:
@@ -62,6 +63,9 @@ class ScriptRun:
 
     def _on_value(self, reading: Reading) -> None:
         now, name = time.perf_counter(), self._assignment.objective.name
+        if not self._has_printed and (edited := self._launch.edited()):  # while it was importing its modules
+            self._events.put(edited)
+            return
         seconds, self._since, self._has_printed = now - self._since, now, True
         if self._repeats_until and reading.position <= self._repeats_until:
             self._events.put(Started())  # which tells the slot that it has not stalled
@@ -108,25 +112,29 @@ class ScriptRun:
             return Started()
         # One value too many is often an evaluation before or after training. After a second, it would go on and on.
         if isinstance(event, Started) and self._last and self._surplus > 1:
-            self._launch.process.end()
+            self._process.end()
             return self._finished()
         return event
 
-    def _pictures(self) -> dict[str, str]:
-        pictures = {} if self._assignment.trial_key == SLOT_CHECK else newest_pictures(self._workspace.folder)
+    def _pictures(self, until: float = math.inf) -> dict[str, str]:
+        pictures = {} if self._assignment.trial_key == SLOT_CHECK else newest_pictures(self._workspace.folder, until)
         return {name: self._store.add_picture(picture) for name, picture in pictures.items()}
 
     def _saved(self, evaluation: Evaluation) -> Evaluation:
         with suppress(Empty):
             self._next = self._events.get(timeout=max(0, evaluation.time + _PICTURE_SECONDS - time.time()))
+        # The script may be ahead of us. An image belongs to the value that is nearest in time.
+        halfway = (evaluation.time + self._next.time) / 2 if isinstance(self._next, Evaluation) else math.inf
         with using_store(f"write to {self._assignment.store}"):
-            pictures = {} if isinstance(self._next, Evaluation) else self._pictures()  # or they might be a later step's
+            pictures = self._pictures(halfway)
             self._workspace.save()
         return evaluation.model_copy(update={"pictures": pictures})
 
     def _ended(self, status: int) -> Outcome:
         if not status:
             return self._finished() if self._step else self._launch.never_printed()
+        if edited := self._launch.edited():
+            return edited
         if fault := self._workspace.folder.is_dir() and write_fault(self._workspace.folder, OSError()):
             return Outage(fault)
         return self._launch.exited(status, was_resuming=bool(self._assignment.start) and not self._has_printed)

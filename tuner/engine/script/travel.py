@@ -33,6 +33,11 @@ def _make_runnable(folder: Path, names: list[str]) -> None:
             file.chmod(0o700)
 
 
+def after_an_edit(files: list[str]) -> Outage:
+    """A script reads its files anew for each trial, so the search cannot go on with the earlier ones."""
+    return Outage(f"{', '.join(files)} changed while the search ran. Restore the code, or add --accept-changes.")
+
+
 def script_folder(packed: PackedConfig) -> Path:
     """The script's own folder, with the data in it, if this machine has it unchanged. Or else the copy."""
     own, digests = Path(str(packed.folder)), packed.code.digests
@@ -42,6 +47,4 @@ def script_folder(packed: PackedConfig) -> Path:
             if folder in copies:
                 _make_runnable(folder, list(digests))
             return folder
-    changed = ", ".join(changed_files(digests, own)) or own
-    way_out = "Restore it, or continue with --accept-changes."
-    raise Interrupt(Outage(f"{changed} has changed or gone since the command began. {way_out}"))
+    raise Interrupt(after_an_edit(changed_files(digests, own) or [str(own)]))
