@@ -15,7 +15,7 @@ from trainables import Measurement, Objective, PathSetting, TrainerConfig
 from trainables.data.images import load_images
 from trainables.metrics import Distance
 
-NOISE, BATCH, SAMPLES = 32, 64, 1000
+NOISE, BATCH, SAMPLES, R1_WEIGHT = 32, 64, 1000, 0.5
 
 
 class SmallGanConfig(TrainerConfig):
@@ -56,7 +56,10 @@ class SmallGan:
         for _ in range(steps):
             reals = self.images[torch.randint(len(self.images), (BATCH,), generator=self.random)] / 127.5 - 1
             fakes = self._generate(BATCH, self.random)
-            d_loss = F.softplus(-self.critic(reals)).mean() + F.softplus(self.critic(fakes.detach())).mean()
+            real_scores = self.critic(reals.requires_grad_())
+            (slope,) = torch.autograd.grad(real_scores.sum(), reals, create_graph=True)
+            d_loss = F.softplus(-real_scores).mean() + F.softplus(self.critic(fakes.detach())).mean()
+            d_loss = d_loss + R1_WEIGHT * slope.square().sum() / BATCH
             self.d_optimiser.zero_grad()
             d_loss.backward()
             self.d_optimiser.step()

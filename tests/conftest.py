@@ -57,3 +57,18 @@ def troubled(lab):
         return lab
 
     return write
+
+
+@pytest.fixture
+def scripted(lab):
+    """Takes the script's arguments and keys of the spec, and returns the lab with `trainer: script`."""
+    shutil.copy(SUPPORT / "user_script.py", lab.path / "train.py")
+
+    def write(args=(), config=(), **keys):
+        command = "python train.py --epochs {steps} --seed {seed} --out {output}"
+        config = {"command": command, "args": {"x": 0.9, **dict(args)}, **dict(config)}
+        defaults = {"search": {"args.x": [0.3]}, "trials": 1, "steps": 6, "evaluate_every": None, "sampler": "random"}
+        lab.write(trainer="script", config=config, **defaults | keys)
+        return lab
+
+    return write

@@ -8,6 +8,7 @@ import pytest
 from mlflow import MlflowClient
 from toy import ToyConfig, expected
 
+from tests.support import user_script
 from tests.support.compose import Stack
 from tests.support.harness import listeners, wait_for
 from tests.support.ports import answer, ports
@@ -199,6 +200,25 @@ def test_going_back_and_optunas_calls_work_on_postgresql_and_s3(search, lab, mon
     ]
     assert StudyRecord("steered", search.storage).read() == after
     assert store.picture("gone.png") is None
+
+
+def test_a_script_travels_with_a_job_and_resumes_from_s3(search, stack, scripted):
+    crashing = {"counts": True, "resumes": True, "images": True, "fault": "kill", "at": 4, "pause": 0.2}
+    lab = scripted(crashing, {"command": "./run.sh --epochs {steps} --out {output} --photos photos"}, name="travels")
+    (lab.path / "code").mkdir()
+    (lab.path / "train.py").rename(lab.path / "code/train.py")
+    (lab.path / "run.sh").write_text(f'#!/bin/sh\nSTARTS={lab.path}/starts.jsonl exec python code/train.py "$@"\n')
+    (lab.path / "photos").mkdir()
+    (lab.path / "run.sh").chmod(0o755)
+    assert "photos does not travel" in search.job("submit", lab.spec)
+    (lab.path / "run.sh").unlink()
+    assert "Best: the baseline" in search.job("follow", "travels")
+    output = stack.path / "head2/runs/travels"
+    history = json.loads((output / "result.json").read_text())["trials"][0]["history"]
+    assert history == [[epoch, user_script.expected(0.9, epoch)] for epoch in range(1, 7)]
+    assert json.loads((output / "best/state.json").read_text())["epoch"] == 6
+    assert lab.starts()[0]["found"] == [] and "samples_3.png" in lab.starts()[1]["found"]
+    assert str(lab.path) not in {start["cwd"] for start in lab.starts()}
 
 
 def test_each_kind_of_node_gets_the_preflight(search, stack, troubled):

@@ -209,6 +209,11 @@ class Lab:
     def events(self):
         return [json.loads(line) for line in self.trace.read_text().splitlines()] if self.trace.exists() else []
 
+    def starts(self):
+        """Of `user_script.py`."""
+        file = self.path / "starts.jsonl"
+        return [json.loads(line) for line in file.read_text().split("\n")[:-1]] if file.exists() else []
+
     def refused_calls(self):
         lines = self.guard_log.read_text().splitlines() if self.guard_log.exists() else []
         return [line for line in lines if line.startswith("refused")]

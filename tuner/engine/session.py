@@ -116,6 +116,8 @@ class Session:
         self.record = folder.record(command, plan.spec.name)
         self._stored = self.record.read()
         self._earlier = self._continued(self._stored)
+        if isinstance(config := plan.config({}), ScriptConfig) and not config.holds("output"):
+            self.notes.append("The command has no {output}, so all trials save to the same place, and best/ is empty.")
         self._lessons = read_lessons(self.plan, folder, self._earlier)
 
     def _lock(self) -> None:

@@ -142,7 +142,9 @@ class Trial(Frozen):
         return self.params.get(key, self.settings.get(key))
 
     def shown(self, key: str) -> Any:
-        return "–" if key in self.inactive else self.setting(key)
+        if key in self.inactive:
+            return "–"
+        return self.setting(key) if key in self.params or key in self.settings else "default"
 
     @property
     def state(self) -> State:

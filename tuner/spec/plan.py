@@ -235,7 +235,8 @@ class Plan:
     def complete(self, params: Params) -> Params:
         """`params`, with the value that follows for each searched setting that it leaves out. None is inactive."""
         dumped, inactive = self.dump(params), self.inactive(params)
-        values = {key: dumped.get(key, params.get(key)) for key in [*self.spec.search, *params] if key not in inactive}
+        known = params | dumped  # a script's argument may be left to the script's own default
+        values = {key: known[key] for key in [*self.spec.search, *params] if key in known and key not in inactive}
         return {key: value for key, value in values.items() if not self.holds_secret(key, value)}
 
     @cached_property

@@ -78,8 +78,9 @@ def admit_script(config: ScriptConfig, folder: Path) -> None:
     """By its place alone: a command can run any file, so no digest of a copied folder would cover it."""
     command = shlex.join(config.command)
     if not _by_place(command, folder, read_script(config, folder).digests).exists():
+        shown = repr(" ".join(config.command))  # so that it cannot steer the terminal
         raise BadInput(
-            f"config.command: would run {command!r} in {folder}, which you have not run there in this form. It can do "
+            f"config.command: would run {shown} in {folder}, which you have not run there in this form. It can do "
             "anything that you can. If you trust it, its arguments and the files there, add --trust-code."
         )
 

@@ -136,3 +136,31 @@ def test_artifacts_follow_a_moved_folder(lab, embedded):
 
 def test_any_metric_name_becomes_one_that_mlflow_takes():
     assert metric_name("../acc@1 (%)//x") == "_/acc_1 ___/_/x"
+
+
+def test_two_names_never_merge(lab, empty_database, monkeypatch):
+    def evaluate(toy):
+        late = {"acc_1": 4} if toy.step > 10 else {}
+        return {"score": 0, "acc@1": 1, "acc#1": 2, "best_score": 3, "a" * 300: 5, "a" * 301: 6} | late
+
+    monkeypatch.setattr(Toy, "evaluate", evaluate)
+    lab.write(trials=1, steps=20)
+    lab.drive(intervals=1)
+    shutil.copy(empty_database, lab.output / "mlflow.db")
+    mirror_once(lab)
+    lab.drive()
+    mirror_once(lab)
+    client = MlflowClient(sqlite_uri(lab.output / "mlflow.db"))
+    (run,) = client.search_runs([client.get_experiment_by_name("toy").experiment_id])
+    series = {name: {m.value for m in client.get_metric_history(run.info.run_id, name)} for name in run.data.metrics}
+    assert sorted(value for name in series if name != "loss" for value in series[name]) == [0, 0, 1, 2, 3, 4, 5, 6]
+    assert len(series) == 9 and series["best_score"] == {0}
+
+
+def test_a_scripts_images_and_output_reach_mlflow(scripted, empty_database):
+    lab = scripted({"images": True}, steps=2)
+    lab.drive()
+    shutil.copy(empty_database, lab.output / "mlflow.db")
+    assert mirror_once(lab) == []
+    artifacts = lab.output / "mlartifacts"
+    assert list(artifacts.rglob("pictures/samples/step-0000002.png")) and list(artifacts.rglob("checkpoint/state.json"))
