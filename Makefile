@@ -22,6 +22,7 @@ bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks.driver check
 	$(BIN)/python -m benchmarks.replay
 	$(BIN)/python -m benchmarks.driver overhead
+	$(BIN)/python -m benchmarks.driver script
 	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.step
 	$(BIN)/python -m benchmarks.operations
 	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.gan_mae

@@ -70,7 +70,7 @@ def speedup(method: Regrets, stock: Regrets, names: list[str]) -> dict[str, Any]
 
 
 def _one_seed(
-    by_clock: bool, table: Table, sibling: Table | None, seed: int
+    options: dict[str, Any], table: Table, sibling: Table | None, seed: int
 ) -> dict[tuple[str, int], list[list[float]]]:
     from benchmarks.rivals import RIVALS  # after `keep_local`, as it imports Ray
 
@@ -84,9 +84,7 @@ def _one_seed(
             intervals = rival.most_runs * length
             rows[name, workers] = [rival.regrets(table, s, workers, intervals)[length - 1 :: length] for s in seeds]
         for name, learned in lessons.items():
-            regret = partial(
-                replay_search.regret, table, seed * _RIVAL_SEEDS, workers, lessons=learned, by_clock=by_clock
-            )
+            regret = partial(replay_search.regret, table, seed * _RIVAL_SEEDS, workers, lessons=learned, **options)
             rows[name, workers] = [[regret(runs) for runs in BUDGETS]]
     return rows
 
@@ -95,9 +93,7 @@ def _siblings(table: Table, tables: list[Table]) -> list[Table]:
     return [other for other in tables if other.family == table.family and other is not table]
 
 
-def replay(
-    tables: list[Table], folder: list[Table], seeds: int, by_clock: bool = False
-) -> dict[tuple[str, int], Regrets]:
+def replay(tables: list[Table], folder: list[Table], seeds: int, **options: Any) -> dict[tuple[str, int], Regrets]:
     """By method and number of workers. Each seed learns from another sibling in the folder, in turn."""
     jobs = []
     for table in tables:
@@ -105,7 +101,7 @@ def replay(
         jobs += [(table, siblings[seed % len(siblings)] if siblings else None, seed) for seed in range(seeds)]
     rows: dict[tuple[str, int], dict[str, list[list[float]]]] = defaultdict(lambda: defaultdict(list))
     with threadpool_limits(1), ProcessPoolExecutor() as pool:
-        results = pool.map(partial(_one_seed, by_clock), *zip(*jobs, strict=True))
+        results = pool.map(partial(_one_seed, options), *zip(*jobs, strict=True))
         for (table, _, _), result in zip(jobs, results, strict=True):
             for key, found in result.items():
                 rows[key][table.name] += found
@@ -154,6 +150,7 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("--only", nargs="+", metavar="NAME", help="these tables of the folder")
     parser.add_argument("--seeds", type=int, help="for each table (default: 8, and more for few tables)")
     parser.add_argument("--by-clock", action="store_true", help="budget ours by max_hours, so idle workers count too")
+    parser.add_argument("--script", action="store_true", help="ours as for a script, which cannot pause; no learn_from")
     parser.add_argument("--json", action="store_true")
     arguments = parser.parse_args(argv)
     keep_local()
@@ -166,7 +163,9 @@ def main(argv: list[str] | None = None) -> None:
     if len(tables) < len(only or [None]):
         parser.error(f"the folder has these tables: {', '.join(table.name for table in folder) or 'none'}")
     seeds = arguments.seeds or max(8, 48 // len(tables))
-    summary = summarise(replay(tables, folder, seeds, arguments.by_clock), tables) | {"seeds": seeds}
+    siblings = [] if arguments.script else folder
+    regrets = replay(tables, siblings, seeds, by_clock=arguments.by_clock, is_script=arguments.script)
+    summary = summarise(regrets, tables) | {"seeds": seeds}
     if arguments.json:
         print(json.dumps(summary, indent=2))
     else:

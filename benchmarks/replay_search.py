@@ -12,7 +12,7 @@ from trainables import Objective, TrainerConfig
 from tuner.analysis.lessons import lesson
 from tuner.record.model import Lesson
 from tuner.spec.load import fill_defaults
-from tuner.spec.model import Spec
+from tuner.spec.model import SCRIPT, Spec
 from tuner.spec.plan import Plan, Request
 
 
@@ -30,7 +30,9 @@ def _config_class(keys: tuple[str, ...]) -> type[TrainerConfig]:
     return create_model("Row", __base__=_LookedUp, **dict.fromkeys(keys, (float, ...)))  # type: ignore[no-any-return,call-overload]
 
 
-def simulation(table: Table, seed: int, workers: int, budget: Mapping[str, float], lessons: list[Lesson]) -> Simulation:
+def simulation(
+    table: Table, seed: int, workers: int, budget: Mapping[str, object], lessons: list[Lesson]
+) -> Simulation:
     """A step is one evaluation."""
     keys = {"config": table.default(seed), "search": table.space, "steps": table.evaluations, "evaluate_every": 1}
     config_class = _config_class(tuple(table.space))
@@ -44,13 +46,22 @@ def simulation(table: Table, seed: int, workers: int, budget: Mapping[str, float
     )
 
 
-def regret(table: Table, seed: int, workers: int, runs: float, lessons: list[Lesson], by_clock: bool = False) -> float:
+def regret(
+    table: Table,
+    seed: int,
+    workers: int,
+    runs: float,
+    lessons: list[Lesson],
+    by_clock: bool = False,
+    is_script: bool = False,
+) -> float:
     """With that many full runs. By the clock, fewer than one for each worker cannot hold the baseline."""
     steps = round(runs * table.evaluations)
     if by_clock and runs < workers:
         return 1.0
     budget = {"max_hours": steps / workers} if by_clock else {"total_steps": steps}
-    snapshot = simulation(table, seed, workers, budget, lessons).run()
+    trainer = {"trainer": SCRIPT} if is_script else {}
+    snapshot = simulation(table, seed, workers, {**budget, **trainer}, lessons).run()
     values = [item.value for trial in snapshot.trials for item in trial.evaluations]
     return table.regret(min(values, default=math.inf))
 

@@ -17,7 +17,7 @@ def _own_cache(tmp_path, monkeypatch):
     ("name", "overrides", "kept"),
     [
         ("dcgan", ["steps=1", "include=[{args.lr: 0.004, args.beta1: 0.0}]"], "generator_001.pt"),
-        ("plugin", ["steps=100", "evaluate_every=50", "include=[{lr: 0.003}]"], "state.pt"),
+        ("plugin", ["steps=100", "evaluate_every=50", "include=[{lr: 0.002, beta1: 0}]"], "state.pt"),
     ],
 )
 def test_an_example_reaches_a_verdict(lab, name, overrides, kept):

@@ -85,8 +85,9 @@ def _lines(plan: Plan, timing: Timing, expected: Cost, slots: int) -> list[str]:
     # best/ and MLflow each hold the winner's checkpoint once more, and MLflow every picture.
     disk = _FIXED_DISK + (expected.checkpoints + 2) * timing.checkpoint_bytes
     disk += expected.steps / spec.evaluate_every * (timing.picture_bytes * 2 + _EVALUATION_DISK)
+    evaluation = "" if spec.is_script else f", an evaluation {timing.evaluation:.3g} s"
     return [
-        f"A step of the baseline takes {timing.step:.3g} s, an evaluation {timing.evaluation:.3g} s, and a checkpoint "
+        f"A step of the baseline takes {timing.step:.3g} s{evaluation}, and a checkpoint "
         f"{words.size(timing.checkpoint_bytes)}. If other settings are as fast, expect about:",
         f"Time:    {expected.seconds / 3600:.3g} hours ({words.duration(expected.seconds)}), for {expected.steps:,.0f} "
         f"steps in {words.counted(expected.trials, 'trial')}"
