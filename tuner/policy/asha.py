@@ -103,7 +103,7 @@ class Ladder:
     def is_behind(self, trial: Trial) -> bool:
         """Whether it misses the places at its step, among all that have come as far."""
         assert self._spec.asha
-        return self.rank(trial) > math.ceil(len(self._costs_at(trial.step)) / self._spec.asha.reduction_factor)
+        return self.rank(trial) > max(1, len(self._costs_at(trial.step)) // self._spec.asha.reduction_factor)
 
     def best_first(self, trials: list[Trial]) -> list[Trial]:
         return sorted(trials, key=lambda trial: (self.rank(trial), -trial.step))
