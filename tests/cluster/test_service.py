@@ -218,6 +218,7 @@ def test_a_script_travels_with_a_job_and_resumes_from_s3(search, stack, scripted
     assert history == [[epoch, user_script.expected(0.9, epoch)] for epoch in range(1, 7)]
     assert json.loads((output / "best/state.json").read_text())["epoch"] == 6
     assert lab.starts()[0]["found"] == [] and "samples_3.png" in lab.starts()[1]["found"]
+    assert not list(stack.path.glob("*2/t/tuner-output-*"))  # nor that of the worker that was ended
     assert str(lab.path) not in {start["cwd"] for start in lab.starts()}
 
 

@@ -205,7 +205,8 @@ class Slot:
             began = time.monotonic()
             reply = worker.reply(_TICK_SECONDS)
             if reply is None and (stall := watchdog.tick(time.monotonic() - began)):
-                worker.show_stack()
+                if not config.is_script:  # whose worker only waits
+                    worker.show_stack()
                 reply = Failure("stall", f"stalled in {'an interval' if method == 'advance' else 'preparing'}: {stall}")
             elif reply is None and self._memory_is_short() and worker.is_largest():
                 reply = Failure("crash", OUT_OF_MEMORY)

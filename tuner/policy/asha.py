@@ -144,11 +144,17 @@ class Ladder:
         return self.last_part + _finishing_share(self.trust) * explored - finished
 
 
-def stops_script(snapshot: Snapshot, trial: Trial) -> str | None:
-    """The reason, if so. A script that has printed its last value is left to save its model."""
-    if trial.step not in rungs(snapshot.spec) or trial.step < trial.reached:
-        return None
+def may_be_saving(snapshot: Snapshot, trial: Trial) -> bool:
+    """Whether a script may have printed its last value. To end it now would save nothing, and lose its model."""
+    if not snapshot.spec.is_script:
+        return False
     lengths = [other.step for other in snapshot.trials if other.state == "completed"]
-    prints_more = trial.step < max(lengths) if lengths else any(other.step > 1 for other in snapshot.trials)
+    return trial.step == max(lengths) if lengths else all(other.step <= 1 for other in snapshot.trials)
+
+
+def stops_script(snapshot: Snapshot, trial: Trial) -> str | None:
+    """The reason, if so."""
+    if trial.step not in rungs(snapshot.spec) or trial.step < trial.reached or may_be_saving(snapshot, trial):
+        return None
     ladder = Ladder(snapshot, {})
-    return ladder.standing(trial) if prints_more and ladder.is_behind(trial) else None
+    return ladder.standing(trial) if ladder.is_behind(trial) else None

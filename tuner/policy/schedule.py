@@ -29,7 +29,9 @@ def after_evaluation(snapshot: Snapshot, state: EngineState, trial: Trial) -> En
         return end
     if trial.role == "baseline" and (hours := budget.hours_needed()):
         return RefuseBudget(hours)
-    return trial.step < trial.reached or (trial.step < state.goals[trial.key] and not budget.cuts_short(trial))
+    if trial.step < trial.reached:
+        return True
+    return trial.step < state.goals[trial.key] and (asha.may_be_saving(snapshot, trial) or not budget.cuts_short(trial))
 
 
 def _ending(snapshot: Snapshot, trial: Trial) -> End | None:

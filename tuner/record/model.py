@@ -311,8 +311,10 @@ class Snapshot(Frozen):
         return (self.trials if trial.group == "trial" else self.runs)[trial.number]
 
     def steps_spent(self, trial: Trial) -> int:
-        """A script may have done a whole run, and printed fewer values than `steps`."""
-        return self.spec.steps if trial.state == "completed" else trial.step
+        """As a share of `steps`. A script's whole run may print fewer values than that."""
+        steps = self.spec.steps
+        length = self.baseline.step if self.baseline.state == "completed" else steps
+        return steps if trial.state == "completed" else min(steps, trial.step * steps // length)
 
     def cost(self, value: float) -> float:
         """The value such that lower is better."""

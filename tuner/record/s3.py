@@ -1,5 +1,6 @@
 """The store in S3-compatible storage. Endpoint and credentials come from boto3's usual variables and files."""
 
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -8,17 +9,32 @@ from pathlib import Path
 
 import boto3
 from botocore.config import Config
+from filelock import FileLock
 
 from tuner.record.store import Damaged, Store, Workspace
 from tuner.support.files import Changes, files_in
 
 _MARK = ".complete"  # written last. It lets a checkpoint without files exist, and holds a script's journal
+_SCRATCH = "tuner-output-"
 _NOT_THE_MARK = ".complete~own"  # a user's file that has the mark's name
 
 
 def _name(file: Path, folder: Path | str) -> str:
     name = file.relative_to(folder).as_posix()
     return _NOT_THE_MARK if name == _MARK else name
+
+
+@contextmanager
+def _scratch() -> Iterator[str]:
+    """A killed worker leaves its script's whole output behind, so the next one removes that."""
+    for output in Path(tempfile.gettempdir()).glob(f"{_SCRATCH}*/output"):
+        with suppress(OSError):  # the lock raises while it is held
+            if output.parent.lstat().st_uid == os.getuid():
+                with FileLock(output.with_name("lock"), timeout=0):
+                    shutil.rmtree(output.parent)
+    folder = tempfile.TemporaryDirectory(prefix=_SCRATCH, ignore_cleanup_errors=True)
+    with folder as scratch, FileLock(Path(scratch, "lock")):
+        yield scratch
 
 
 class S3Store(Store):
@@ -46,7 +62,7 @@ class S3Store(Store):
     @contextmanager
     def working(self, checkpoint: str, is_new: bool) -> Iterator[Workspace]:
         prefix = self._folder(checkpoint)
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        with _scratch() as scratch:
             folder, journal, copy = Path(scratch, "output"), Path(scratch, "journal"), Path(scratch, "copy")
             if is_new:
                 folder.mkdir()

@@ -55,13 +55,20 @@ class Checker:
                 known[key] = value
             else:
                 cause = f"the {self.plan.spec.trainer} trainer has no such setting."
-                hint = unknown_key_hint(key, self.plan.fields)
-                if self.plan.spec.is_script and (not hint or ARGUMENT + key in self.plan.fields):
-                    hint = (
-                        f" The script's own argument is {ARGUMENT}{key.removeprefix(ARGUMENT)}, with a value in config."
-                    )
-                self.problems.append(f"{place}.{key}: {cause}{hint}")
+                self.problems.append(f"{place}.{key}: {cause}{self._hint(key)}")
         return known
+
+    def _hint(self, key: str) -> str:
+        if key == "command":
+            return " To tune a script, add trainer: script."
+        hint = unknown_key_hint(key, self.plan.fields)
+        if (
+            self.plan.spec.is_script
+            and not key.startswith(ARGUMENT)
+            and (not hint or ARGUMENT + key in self.plan.fields)
+        ):
+            return f" The script's own argument is {ARGUMENT}{key}."
+        return hint
 
     def _failures(self, params: Params) -> dict[str, str]:
         try:

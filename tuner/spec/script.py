@@ -10,6 +10,7 @@ from pydantic.fields import FieldInfo
 from trainables.script import ScriptConfig, command
 from tuner.spec.model import Spec
 from tuner.spec.space import Range
+from tuner.support.redact import VARIABLE
 
 ARGUMENT = "args."
 
@@ -40,7 +41,7 @@ def normalise(data: dict[str, Any]) -> dict[str, Any]:
         config = data["config"] = dict(_dotted(data["config"]))
         if config.get("args", {}) is None:
             del config["args"]
-        if isinstance(config.get("command"), str):
+        if isinstance(config.get("command"), str) and not VARIABLE.fullmatch(config["command"]):
             with suppress(ValueError):  # the config says what is wrong with it
                 config["command"] = command.split(config["command"])
     if isinstance(data.get("include"), list):

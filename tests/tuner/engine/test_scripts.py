@@ -121,6 +121,23 @@ def test_a_metric_that_is_never_printed_costs_one_run(scripted):
     assert curve(lab.drive("config.metric=fid", "trials=1").baseline) == CURVE
 
 
+def test_the_command_to_paste_holds_no_secret(scripted, monkeypatch):
+    monkeypatch.setenv("PLACE", "/some where")
+    args = {"fault": "raise", "at": 1, "always": True, "key": "it's", "note": "${env:PLACE}/a"}
+    with pytest.raises(RunFailed) as failure:
+        scripted(args).drive()
+    assert str(failure.value).endswith(""" --key '***' --note "${PLACE}"/a""")
+
+
+def test_without_steps_or_a_baselines_value(scripted):
+    keys = {"search": {"args.seed": {"low": 1, "high": 9}}, "trials": 3, "steps": None, "sampler": None}
+    lab = scripted({"once": True}, {"command": "python train.py"}, **keys)
+    snapshot = lab.drive(with_report=True)
+    assert [trial.shown("args.seed") == "default" for trial in snapshot.trials] == [True, False, False]
+    assert "--seed" not in lab.starts()[0]["words"] and "no {output}" in lab.notes[0]
+    assert "best/ is empty" in (lab.output / "report.html").read_text()
+
+
 def test_nan_diverges(scripted):
     lab = scripted(trials=2, search={"args.fault": ["nan"]})
     assert [(trial.state, trial.reason) for trial in lab.drive().trials] == [

@@ -5,7 +5,7 @@ import pytest
 from trainables import Objective, TrainerConfig
 from tuner.policy.decisions import Close, Create, End, EngineState, Failure, GiveUp, GoBack, Reopen, Run
 from tuner.policy.retention import expendable
-from tuner.policy.schedule import next_decision
+from tuner.policy.schedule import after_evaluation, next_decision
 from tuner.record.model import Ending, Evaluation, Header, ScoreKey, Snapshot, Trial
 from tuner.spec.model import Asha, Spec
 from tuner.spec.plan import Plan, Request
@@ -143,3 +143,13 @@ def test_a_trial_that_may_go_on_keeps_two_checkpoints(state, values, deleted):
     names = [f"trial-0_step-{step}_a" for step in (1, 2, 3)]
     found = expendable(record(trial(0, *values, state=state)), [*names, "notes.txt"])
     assert found == [names[step - 1] for step in deleted]
+
+
+@pytest.mark.parametrize(("baseline", "goes_on"), [(trial(0, 1, state="completed"), True), (DONE, False)])
+@pytest.mark.parametrize("limit", [{"asha": Asha(grace_steps=1)}, {"asha": None, "max_hours": 0.001}])
+def test_a_script_is_not_ended_after_what_may_be_its_last_value(baseline, goes_on, limit):
+    snapshot = record(baseline, trial(1, 9))
+    spec = snapshot.spec.model_copy(update={"trainer": "script", **limit})
+    snapshot = snapshot.model_copy(update={"header": snapshot.header.model_copy(update={"spec": spec})})
+    state = EngineState(running={"trial-1"}, goals={"trial-1": 4})
+    assert (after_evaluation(snapshot, state, snapshot.trials[1]) is True) == goes_on

@@ -17,7 +17,9 @@ from tuner.engine.script.travel import after_an_edit, script_folder
 from tuner.policy.decisions import Failure
 from tuner.spec.messages import near_miss
 from tuner.spec.script_files import changed_files
+from tuner.spec.secrets import masked
 from tuner.support import python_path
+from tuner.support.redact import VARIABLE, redact
 
 _SIGNALS = {128 + number: number.name for number in signal.Signals}
 _FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGHUP")
@@ -34,6 +36,12 @@ def _unpack(packed: PackedConfig) -> ScriptConfig:
     config = packed.unpack()
     assert isinstance(config, ScriptConfig)
     return config
+
+
+def _for_a_shell(word: str) -> str:
+    """Without its secrets, and with each ${env:NAME} as the shell's own variable."""
+    parts = VARIABLE.split(redact(word))
+    return "".join(f'"${{{part}}}"' if n % 2 else shlex.quote(part) for n, part in enumerate(parts) if part) or "''"
 
 
 def check_program(packed: PackedConfig) -> None:
@@ -58,10 +66,9 @@ class Launch:
 
     def _to_paste(self) -> str:
         """With a new output folder, as the trial's own may be gone by then."""
-        words = [word.split("\0") for word in self._config.words("\0")]
-        quoted = ['"$output"'.join(shlex.quote(part) if part or len(w) == 1 else "" for part in w) for w in words]
+        words = masked(self._config.words("${env:output}"))
         before = "output=$(mktemp -d) && " if self._config.holds("output") else ""
-        return f"{before}cd {shlex.quote(str(self._folder))} && {' '.join(quoted)}"
+        return f"{before}cd {shlex.quote(str(self._folder))} && {' '.join(map(_for_a_shell, words))}"
 
     def _details(self) -> str:
         lines = "".join(f"  {line}\n" for line in self._readings.last_lines)

@@ -137,6 +137,8 @@ class ScriptRun:
             return edited
         if fault := self._workspace.folder.is_dir() and write_fault(self._workspace.folder, OSError()):
             return Outage(fault)
+        with using_store(f"write to {self._assignment.store}"):
+            self._workspace.save()  # it may have saved since its last value
         return self._launch.exited(status, was_resuming=bool(self._assignment.start) and not self._has_printed)
 
     def _finished(self) -> Finished:
