@@ -84,8 +84,8 @@ def _one_seed(
             intervals = rival.most_runs * length
             rows[name, workers] = [rival.regrets(table, s, workers, intervals)[length - 1 :: length] for s in seeds]
         for name, learned in lessons.items():
-            regret = partial(replay_search.regret, table, seed * _RIVAL_SEEDS, workers, lessons=learned, **options)
-            rows[name, workers] = [[regret(runs) for runs in BUDGETS]]
+            search = table, seed * _RIVAL_SEEDS, workers
+            rows[name, workers] = [[replay_search.regret(*search, runs, learned, **options) for runs in BUDGETS]]
     return rows
 
 
