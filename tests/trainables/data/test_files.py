@@ -19,8 +19,10 @@ def saved(image, path, **options):
 @pytest.mark.parametrize(("name", "options"), [("a.png", {}), ("a.BMP", {}), ("a.WebP", {"lossless": True})])
 @pytest.mark.parametrize("mode", ["RGB", "RGBA", "P"])
 def test_colour_is_the_same_in_every_lossless_form(name, options, mode, tmp_path):
-    image = Image.fromarray(COLOUR)
-    image = image.quantize(256) if mode == "P" else image.convert(mode)
+    image = Image.fromarray(COLOUR).convert(mode)
+    if mode == "P":  # with an entry for each pixel, since Pillow's quantiser merges close colours
+        image.putdata(range(COLOUR.size // 3))
+        image.putpalette(COLOUR.tobytes())
     np.testing.assert_array_equal(saved(image, tmp_path / name, **options), COLOUR)
 
 

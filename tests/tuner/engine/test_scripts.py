@@ -26,9 +26,8 @@ def curve(trial):
 
 
 def still_running(lab):
-    return alive(
-        psutil.Process(pid) for start in lab.starts() for pid in start["pids"] if pid and psutil.pid_exists(pid)
-    )
+    pids = {pid for start in lab.starts() for pid in start["pids"]}
+    return alive(process for process in psutil.process_iter() if process.pid in pids)
 
 
 def test_a_search_to_its_verdict(scripted):
