@@ -1,6 +1,7 @@
 """The shared service: PostgreSQL, SeaweedFS, an MLflow server, a Ray head and two nodes that share no folder."""
 
 import json
+import shutil
 from types import SimpleNamespace
 
 import optuna
@@ -220,6 +221,16 @@ def test_a_script_travels_with_a_job_and_resumes_from_s3(search, stack, scripted
     assert lab.starts()[0]["found"] == [] and "samples_3.png" in lab.starts()[1]["found"]
     assert not list(stack.path.glob("*2/t/tuner-output-*"))  # nor that of the worker that was ended
     assert str(lab.path) not in {start["cwd"] for start in lab.starts()}
+
+
+def test_a_node_without_the_scripts_folder_runs_its_own_copy(search, stack, scripted):
+    lab = scripted({"counts": True}, {"command": "python train.py --out {output}"}, name="copied", trainer_path="mine")
+    (lab.path / "mine").mkdir()
+    (lab.path / "train.py").rename(lab.path / "mine/train.py")
+    driver = lab.start_run("--address", f"127.0.0.1:{stack.ports[6379]}", **search.head)
+    assert any("Ray dashboard" in line for line in iter(driver.stdout.readline, ""))
+    shutil.rmtree(lab.path / "mine")
+    assert "Best: the baseline" in lab.finish(driver)
 
 
 def test_each_kind_of_node_gets_the_preflight(search, stack, troubled):

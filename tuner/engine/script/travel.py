@@ -44,7 +44,7 @@ def script_folder(packed: PackedConfig) -> Path:
     copies = [Path(entry) for entry in sys.path if Path(entry, _MARK).exists()]  # Ray puts its `working_dir` there
     for folder in [own, *copies]:
         if folder.is_dir() and not changed_files(digests, folder):
-            if folder in copies:
+            if (folder / _MARK).exists():
                 _make_runnable(folder, list(digests))
             return folder
     raise Interrupt(after_an_edit(changed_files(digests, own) or [str(own)]))
