@@ -190,7 +190,7 @@ class Slot:
         reply: Outcome | Started = yield from self._call(assignment.config, pace.for_start(), "start", assignment)
         while isinstance(reply, Started | Evaluation):
             if isinstance(reply, Evaluation):
-                pace = replace(pace, own=max(pace.own, reply.seconds))
+                pace = pace.after(reply)
                 yield reply
             limits = pace.for_unknown_work() if assignment.score else pace.for_interval()
             reply = yield from self._call(assignment.config, limits, "advance")

@@ -73,8 +73,9 @@ def _setting_changes(earlier: Snapshot, plan: Plan) -> dict[str, str]:
             arguments = dict.fromkeys(key for key in then if plan.spec.is_script and key.startswith(ARGUMENT))
             for key, value in (arguments | plan.masked(trial.own_values)).items():  # one may have been removed
                 old = masked(then.get(key), key in plan.secret_keys)
+                is_same = value in (old, plan.anchored(key, old))  # the first release left a list's paths relative
                 # A variable's value is not recorded, so its fingerprint is compared.
-                if old != value and key not in inactive and plan.must_stay(key) and not names_in(old):
+                if not is_same and key not in inactive and plan.must_stay(key) and not names_in(old):
                     changes[key] = _changed(f"config.{key}", old, plan.shown(trial.own_values).get(key))
             if changes:
                 break

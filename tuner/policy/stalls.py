@@ -1,9 +1,9 @@
 """How long a worker may take before it counts as stalled."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from tuner.record.model import Snapshot, Trial
+from tuner.record.model import Evaluation, Snapshot, Trial
 
 _LEAST_SECONDS = 600
 _UNKNOWN_PACE_SECONDS = 1800
@@ -28,6 +28,13 @@ class Pace:
     own: float = 0  # the trial's longest interval
     others: float = 0  # the search's longest
     stalls: int = 0  # in a row
+    is_script: bool = False
+
+    def after(self, evaluation: Evaluation) -> "Pace":
+        """A script may print its first value before it trains, and do anything after its last. So it gets more time."""
+        if not self.is_script:
+            return replace(self, own=max(self.own, evaluation.seconds))
+        return replace(self, others=max(self.others, evaluation.seconds)) if evaluation.step > 1 else self
 
     @property
     def _patience(self) -> int:
@@ -58,9 +65,11 @@ class Pace:
         return Limits(total * self._patience, self.stall_seconds or idle * self._patience)
 
 
-def _longest(*trials: Trial) -> float:
-    return max((item.seconds for trial in trials for item in trial.evaluations), default=0)
+def _longest(*trials: Trial, skipping: int = 0) -> float:
+    return max((item.seconds for trial in trials for item in trial.evaluations[skipping:]), default=0)
 
 
 def pace(snapshot: Snapshot, trial: Trial, stalls: int) -> Pace:
+    if snapshot.spec.is_script:
+        return Pace(snapshot.spec.stall_seconds, 0, _longest(*snapshot.everything, skipping=1), stalls, is_script=True)
     return Pace(snapshot.spec.stall_seconds, _longest(trial), _longest(*snapshot.everything), stalls)

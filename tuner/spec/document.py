@@ -9,6 +9,7 @@ from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.reader import ReaderError
 
+from trainables.script.command import PLACEHOLDER
 from tuner.errors import BadInput
 
 MAX_BYTES = 64 * 1024
@@ -88,6 +89,8 @@ def _explain(error: MarkedYAMLError) -> str:
         return f"{problem}. The file holds a no-break space, as pasted text often does; type a plain one."
     if "got '{'" in str(error.problem) and "${env:" in (getattr(mark, "buffer", None) or ""):
         return f"{problem}. Within braces or brackets, put a variable in quotes: '${{env:NAME}}'."
+    if "but got" in str(error.problem) and PLACEHOLDER.search(getattr(mark, "buffer", None) or ""):
+        return f"{problem}. Within braces or brackets, put text with {{output}} or the like in quotes."
     if "escape" in str(error.problem):
         return f"{problem}. Put a path with backslashes in single quotes."
     return f"{problem} ({error.context} from line {start.line + 1})" if start else problem

@@ -96,12 +96,15 @@ class Plan:
     def _path_keys(self) -> set[str]:
         return {key for key, item in self.fields.items() if is_path(item)}
 
+    def anchored(self, key: str, value: Any) -> Any:
+        return anchor(value, self.fields.get(key), self.base) if self.base else value
+
     def _anchored_defaults(self, given: Params) -> Params:
         """For each trial anew, as a default may follow a searched setting."""
         if self.base is None or not (keys := self._path_keys - given.keys()):
             return {}
         defaults = {key: value for key, value in self._dump(unflatten(given, self.fields)).items() if key in keys}
-        anchored = {key: anchor(value, self.fields[key], self.base) for key, value in defaults.items()}
+        anchored = {key: self.anchored(key, value) for key, value in defaults.items()}
         return {key: value for key, value in anchored.items() if value != defaults[key]}
 
     def _given(self, params: Params) -> Params:

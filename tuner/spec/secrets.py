@@ -13,6 +13,7 @@ from tuner.spec.fields import is_path, kinds
 from tuner.support.redact import MASK, VARIABLE, is_secret_name, redact_urls, secrets_in_urls
 
 _PYDANTIC_MASK = "*" * 10
+_SWITCH = re.compile(r"(\S+=)?(\d{1,5}|true|false)", re.IGNORECASE)  # as in --class-token 1
 
 
 def is_free_text(field: FieldInfo) -> bool:
@@ -32,7 +33,7 @@ def is_secret(key: str, field: FieldInfo | None) -> bool:
 def _secret_part(words: Sequence[Any], index: int) -> str:
     """Of a word of a command line: all of it after `--api-key`, or the value in `API_KEY=value`."""
     word, before = words[index], str(words[index - 1]) if index else ""
-    if not isinstance(word, str) or VARIABLE.search(word):
+    if not isinstance(word, str) or VARIABLE.search(word) or _SWITCH.fullmatch(word):
         return ""
     name, _, value = word.partition("=")
     if before.startswith("-") and "=" not in before and is_secret_name(before) and not word.startswith(("-", "{")):

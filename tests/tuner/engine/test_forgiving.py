@@ -90,6 +90,16 @@ def test_relative_paths_in_lists_and_defaults_are_relative_to_the_spec(lab, monk
     assert lab.drive("trials=1").everything == lab.drive("trials=1").everything and not lab.notes
 
 
+def test_a_search_that_recorded_relative_paths_continues(lab, monkeypatch):
+    monkeypatch.setattr("toy.ToyConfig", PathsConfig)
+    lab.write(config={"notes": ["a"]}, trials=1)
+    with monkeypatch.context() as first_release:
+        for module in ("load", "plan"):
+            first_release.setattr(f"tuner.spec.{module}.anchor", lambda value, *_: value)
+        assert lab.drive(intervals=2).baseline.settings["notes"] == ["a"]
+    assert lab.drive().baseline.state == "completed"
+
+
 @pytest.mark.parametrize(
     ("value", "text"),
     [

@@ -1,11 +1,14 @@
 """The policy alone: records are built by hand, and no file, process or clock is involved."""
 
+import math
+
 import pytest
 
 from trainables import Objective, TrainerConfig
 from tuner.policy.decisions import Close, Create, End, EngineState, Failure, GiveUp, GoBack, Reopen, Run
 from tuner.policy.retention import expendable
 from tuner.policy.schedule import after_evaluation, next_decision
+from tuner.policy.stalls import Limits, Pace
 from tuner.record.model import Ending, Evaluation, Header, ScoreKey, Snapshot, Trial
 from tuner.spec.model import Asha, Spec
 from tuner.spec.plan import Plan, Request
@@ -153,3 +156,10 @@ def test_a_script_is_not_ended_after_what_may_be_its_last_value(baseline, goes_o
     snapshot = snapshot.model_copy(update={"header": snapshot.header.model_copy(update={"spec": spec})})
     state = EngineState(running={"trial-1"}, goals={"trial-1": 4})
     assert (after_evaluation(snapshot, state, snapshot.trials[1]) is True) == goes_on
+
+
+def test_a_value_that_a_script_prints_before_training_sets_no_time_limit():
+    first, second = trial(0, 2, 1).evaluations
+    script = Pace(is_script=True).after(first)
+    assert (Pace().after(first).for_interval().total, script.for_interval().total) == (600, math.inf)
+    assert script.after(second).for_interval() == Limits(total=3600, idle=600)

@@ -78,6 +78,7 @@ def test_types_come_from_args_and_the_ranges(plan):
         ("command: run\n  metric: val_acc", "", "config.mode: is missing"),
         ("command: run\n  pattern: 'fid \\d+'", "", "needs brackets"),
         ("command: run\n  files: conf", "", "config.files: conf is not in"),
+        ("command: [run, --to={output}/a]", "", "or the like in quotes"),
         ("metric: fid", "", "config.command: is missing"),
     ],
 )
@@ -93,9 +94,11 @@ def test_zero_to_one_is_not_guessed_to_be_two_values(plan):
 
 
 def test_secrets_are_masked_wherever_they_stand_on_the_command_line(plan):
-    found = plan("command: env HF_TOKEN=sesame1 run --api-key sesame2 --monkey fine\n  args: {password: sesame3}")
+    found = plan(
+        "command: env HF_TOKEN=sesame1 run --api-key sesame2 --monkey fine --cls-token 1\n  args: {password: sesame3}"
+    )
     shown = json.dumps(found.resolved().to_data())
-    assert "sesame" not in shown and "fine" in shown
+    assert "sesame" not in shown and '"fine", "--cls-token", "1"' in shown
     assert {"sesame1", "sesame2", "sesame3"} <= found.hidden.keys()
     assert "sesame2" in found.config({}).words("")
 
