@@ -176,6 +176,18 @@ def test_an_edit_or_another_argument_is_not_mixed_with_earlier_results(scripted)
     assert lab.drive(accept_changes=True).trials[1].state == "completed"
 
 
+def test_a_run_that_may_have_resumed_with_edited_code_starts_again(scripted):
+    lab = scripted({"counts": True, "resumes": True, "fault": "kill", "at": 3})
+    script = lab.path / "train.py"
+    editing = "    if done:\n        Path(__file__).write_text(Path(__file__).read_text() + '#')\n    for epoch in"
+    script.write_text(original := script.read_text().replace("    for epoch in", editing))
+    with pytest.raises(RunFailed, match="changed while the search ran"):
+        lab.drive()
+    wait_for(lambda: not still_running(lab))
+    script.write_text(original)
+    assert curve(lab.drive().baseline) == CURVE and lab.starts()[-1]["found"] == []
+
+
 def test_a_damaged_winner_is_restored_from_best_or_else_trained_again(scripted):
     lab = scripted({"counts": True, "resumes": True})
     lab.drive()

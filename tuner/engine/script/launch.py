@@ -1,10 +1,12 @@
 """One start of a script: its surroundings, and what to tell the user if it goes wrong."""
 
+import math
 import os
 import shlex
 import shutil
 import signal
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -57,12 +59,15 @@ class Launch:
         self._readings = Readings(self._config.objective.name, self._config.pattern)
 
     def start(self, output: Path, on_value: Callable[[Reading], None], on_exit: Callable[[int], None]) -> ScriptProcess:
-        words = self._config.words(str(output))
+        words, self._started = self._config.words(str(output)), time.time()
         return ScriptProcess(words, self._folder, _environment(), self._readings, on_value, on_exit)
 
-    def edited(self) -> Outage | None:
+    def edited(self, within_seconds: float = math.inf) -> Outage | None:
+        """If its code has changed, and that soon after its start."""
         changed = changed_files(self._digests, self._folder)
-        return after_an_edit(changed) if changed else None
+        files = (self._folder / name for name in changed)
+        is_soon = any(not file.exists() or file.stat().st_mtime < self._started + within_seconds for file in files)
+        return after_an_edit(changed) if is_soon else None
 
     def _to_paste(self) -> str:
         """With a new output folder, as the trial's own may be gone by then."""

@@ -3,7 +3,6 @@
 import math
 import time
 from contextlib import ExitStack, suppress
-from pathlib import Path
 from queue import Empty, SimpleQueue
 
 from pydantic import ValidationError
@@ -15,15 +14,17 @@ from tuner.engine.script.launch import Launch
 from tuner.engine.script.pictures import newest_pictures
 from tuner.policy.decisions import Failure
 from tuner.record.model import Evaluation, Output, Score, checkpoint_name
-from tuner.record.store import checksums, open_store
+from tuner.record.store import Damaged, checksums, open_store
 from tuner.support.files import write_fault
 
 _PICTURE_SECONDS = 0.25  # for a script that prints its value first, and then saves an image
+_IMPORT_SECONDS = 120  # after which a script has read its code, so that an edit no longer reaches it
+_SPOILT = "the code was edited as the script started"
 
 
-def _journaled(journal: Path) -> list[Evaluation]:
+def _evaluations(lines: list[bytes]) -> list[Evaluation]:
     found = []
-    for line in journal.read_bytes().splitlines():
+    for line in lines:
         with suppress(ValidationError):  # cut off by a kill
             found.append(Evaluation.model_validate_json(line))
     return found
@@ -39,7 +40,7 @@ class ScriptRun:
         self._events: SimpleQueue[Started | Outcome | int] = SimpleQueue()  # a number: its exit status
         self._next: Started | Outcome | int | None = None
         self._last: Evaluation | None = None  # that of the last step, which waits for the script's end
-        self._surplus, self._has_printed = 0, False
+        self._surplus, self._has_printed, self._is_spoilt = 0, False, False
         with ExitStack() as stack:
             with using_store(f"write to {assignment.store}"):
                 self._store = open_store(assignment.store)
@@ -54,7 +55,11 @@ class ScriptRun:
             self.close = stack.pop_all().close
 
     def _catch_up(self, latest: Evaluation) -> tuple[int, tuple[float, ...]]:
-        for evaluation in _journaled(self._workspace.journal):
+        lines = self._workspace.journal.read_bytes().splitlines()
+        if _SPOILT.encode() in lines:
+            self._store.delete(self._checkpoint)
+            raise Damaged("its output may come from edited code")
+        for evaluation in _evaluations(lines):
             if evaluation.step == latest.step + 1 and evaluation.checkpoint == self._checkpoint:
                 self._events.put(latest := evaluation)
         if not latest.position:
@@ -63,10 +68,12 @@ class ScriptRun:
 
     def _on_value(self, reading: Reading) -> None:
         now, name = time.perf_counter(), self._assignment.objective.name
-        if not self._has_printed and (edited := self._launch.edited()):  # while it was importing its modules
-            self._events.put(edited)
-            return
+        if not self._has_printed and (edited := self._launch.edited(_IMPORT_SECONDS)):
+            self._is_spoilt = True
+            self._journal(_SPOILT, edited)
         seconds, self._since, self._has_printed = now - self._since, now, True
+        if self._is_spoilt:
+            return
         if self._repeats_until and reading.position <= self._repeats_until:
             self._events.put(Started())  # which tells the slot that it has not stalled
             return
@@ -79,27 +86,26 @@ class ScriptRun:
             self._events.put(Divergence(f"{name} is {reading.value}"))
         else:
             others = {key: value for key, value in reading.others.items() if math.isfinite(value)}
-            self._journal(
-                Evaluation(
-                    step=self._step,
-                    value=reading.value,
-                    metrics=others | {name: reading.value},
-                    checkpoint=self._checkpoint,
-                    pictures={},
-                    time=time.time(),
-                    seconds=seconds,
-                    position=reading.position,
-                )
+            evaluation = Evaluation(
+                step=self._step,
+                value=reading.value,
+                metrics=others | {name: reading.value},
+                checkpoint=self._checkpoint,
+                pictures={},
+                time=time.time(),
+                seconds=seconds,
+                position=reading.position,
             )
+            self._journal(evaluation.model_dump_json(), evaluation)
 
-    def _journal(self, evaluation: Evaluation) -> None:
+    def _journal(self, line: str, event: Outcome) -> None:
         try:
             with self._workspace.journal.open("a", encoding="utf-8") as journal:
-                journal.write(f"\n{evaluation.model_dump_json()}")
+                journal.write(f"\n{line}")
         except OSError as error:
             self._events.put(Outage(f"cannot write to {self._workspace.journal.parent}: {error.strerror}"))
         else:
-            self._events.put(evaluation)
+            self._events.put(event)
 
     def advance(self) -> Started | Outcome:
         event, self._next = self._events.get() if self._next is None else self._next, None
@@ -131,10 +137,10 @@ class ScriptRun:
         return evaluation.model_copy(update={"pictures": pictures})
 
     def _ended(self, status: int) -> Outcome:
+        if (status or not self._has_printed) and (edited := self._launch.edited()):
+            return edited
         if not status:
             return self._finished() if self._step else self._launch.never_printed()
-        if edited := self._launch.edited():
-            return edited
         if fault := self._workspace.folder.is_dir() and write_fault(self._workspace.folder, OSError()):
             return Outage(fault)
         with using_store(f"write to {self._assignment.store}"):
