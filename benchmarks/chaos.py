@@ -56,7 +56,7 @@ def disagreements(folder: Folder, earlier: list[Snapshot]) -> Iterator[str]:
             )
             ran_to_end = trial.step == final.spec.steps and "Optuna" not in (trial.reason or "")
             if states != {"completed" if ran_to_end else "stopped"}:
-                yield f"{trial.label}: is {states} at step {trial.step}"
+                yield f"{trial.label}: is {states} at step {trial.step} ({trial.reason})"
     for trial in (trial for snapshot in earlier for trial in snapshot.everything):
         if not _has_kept(final.latest(trial), trial):
             yield f"{trial.label}: something recorded before a kill has changed"

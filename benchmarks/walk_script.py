@@ -4,9 +4,13 @@ import argparse
 import json
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 from benchmarks.walk import WalkConfig
+
+# As a small model takes. A line that is printed while the worker dies is lost, if the script can also save by then.
+_SAVING_SECONDS = 0.05
 
 
 def main() -> None:
@@ -28,6 +32,7 @@ def main() -> None:
     for step in range(done + 1, config.steps + 1):
         metrics = walk.train(1) | walk.evaluate()
         print(json.dumps(metrics | ({"step": step} if resumes else {})))
+        time.sleep(_SAVING_SECONDS)
         (out / str(step)).mkdir(exist_ok=True)
         walk.save(out / str(step))
         (out / "draft").write_text(json.dumps({"step": step}))

@@ -98,7 +98,7 @@ class ScriptProcess:
             self._pass_on(*self._readings.flush(pipe))
 
     def _pass_on(self, text: str, readings: list[Reading]) -> None:
+        for reading in readings:  # first, since writing may have to wait
+            self._on_value(reading)
         sys.stdout.buffer.write(text.encode())
         sys.stdout.buffer.flush()
-        for reading in readings:
-            self._on_value(reading)

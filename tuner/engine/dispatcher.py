@@ -249,6 +249,8 @@ class Dispatcher:
             case StartOver(trial):
                 self._say(f"{trial.label} cannot resume from step {trial.step}, and starts again with an empty output.")
                 record.reopen(trial, 0)
+                tries = self._failures.get(trial.key, ())
+                self._failures[trial.key] = tuple(item for item in tries if item.kind != "load")  # the output's fault
             case Close(mark):
                 record.close_search(mark)
             case RefuseBudget(hours):

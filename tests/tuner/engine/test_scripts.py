@@ -88,6 +88,16 @@ def test_after_a_crash_nothing_is_lost_or_doubled(scripted, args, keeps_output, 
     assert len(list((lab.output / "checkpoints").iterdir())) == 1
 
 
+def test_tries_that_a_damaged_output_has_cost_are_given_back(scripted):
+    lab = scripted({"counts": True, "resumes": True, "fault": "raise", "at": 2, "pause": 0.01})
+    (lab.path / "struck").touch()
+    lab.drive(intervals=3)
+    next(lab.output.glob("checkpoints/*/state.json")).write_text("{")
+    (lab.path / "struck").unlink()
+    baseline = lab.drive().baseline
+    assert (curve(baseline), baseline.state) == (CURVE, "completed")
+
+
 def test_values_that_the_driver_never_heard_of_are_not_lost(scripted):
     lab = scripted({"counts": True, "resumes": True})
     with lab.open() as (dispatcher, record, _):
@@ -107,6 +117,7 @@ def test_an_error_ends_with_the_last_lines_and_a_command_that_repeats_it(scripte
     )
     failed = lab.drive().trials[1]
     assert (failed.state, failed.reason) == ("failed", "the script exited with status 1: RuntimeError: boom")
+    assert sum("--at" in start["words"] for start in lab.starts()) <= 4
     assert "Traceback" in failed.ending.traceback
     pasted = subprocess.run(["bash", "-c", failed.ending.traceback.splitlines()[-1]], capture_output=True, text=True)
     assert "boom" in pasted.stderr and "it's a; b" in lab.starts()[-1]["words"]
