@@ -11,7 +11,6 @@ from importlib import metadata
 from pathlib import Path
 from uuid import uuid4
 
-from trainables.script import ScriptConfig
 from tuner.engine.lessons import read_lessons
 from tuner.engine.messages import Prepared
 from tuner.engine.upgrades import keep_recorded
@@ -64,11 +63,11 @@ def _checkpoints(command: Command) -> str | None:
 
 def read_and_trust(plan: Plan) -> Code:
     trainer = plan.spec.trainer
-    if isinstance(config := plan.config({}), ScriptConfig):
+    if plan.script:
         folder = Path(str(plan.spec.trainer_path))
-        code = read_script(config, folder)
+        code = read_script(plan.script, folder)
         if not plan.came_with_a_folder:
-            trust.remember_script(config, folder, code.digests)
+            trust.remember_script(plan.script, folder, code.digests)
         return code
     if trainer in BUILT_IN:
         return Code()
@@ -116,7 +115,7 @@ class Session:
         self.record = folder.record(command, plan.spec.name)
         self._stored = self.record.read()
         self._earlier = self._continued(self._stored)
-        if isinstance(config := plan.config({}), ScriptConfig) and not config.holds("output"):
+        if plan.script and not plan.script.holds("output"):
             self.notes.append("The command has no {output}, so all trials save to the same place, and best/ is empty.")
         self._lessons = read_lessons(self.plan, folder, self._earlier)
 

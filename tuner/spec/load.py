@@ -178,11 +178,9 @@ def _without_code(stored: dict[str, Any], today: dict[str, Any]) -> dict[str, An
     return stored
 
 
-def _check_script(plan: Plan) -> dict[str, str]:
+def _check_script(plan: Plan, config: ScriptConfig) -> dict[str, str]:
     if plan.request.for_sampling:
         raise BadInput("trainer: only your script can load what it has saved. Its output lies in best/.")
-    config = plan.config({})
-    assert isinstance(config, ScriptConfig)
     causes = script.problems(plan.spec, config, plan.origin.given)
     if plan.came_with_a_folder and not plan.request.trust_code and not causes:
         trust.admit_script(config, Path(str(plan.spec.trainer_path)))
@@ -238,8 +236,8 @@ def _plan(request: Request, began_with: dict[str, Any] | None) -> Plan:
     hide(plan.to_hide(spec.config | plan.from_variables))  # before a validator's error could repeat one
     checker = Checker(plan)
     plan = checker.run()
-    if spec.is_script and not checker.problems:
-        causes |= _check_script(plan)
+    if not checker.problems and plan.script:
+        causes |= _check_script(plan, plan.script)
     if problems := [*problems, *(f"{key}: {cause}" for key, cause in causes.items()), *checker.problems]:
         raise BadInput(*dict.fromkeys(problems))
     hide(plan.hidden)

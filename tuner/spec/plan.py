@@ -11,6 +11,7 @@ from typing import Any
 from pydantic.fields import FieldInfo
 
 from trainables import Operational, TrainerConfig
+from trainables.script import ScriptConfig
 from tuner.spec.fields import all_fields, anchor, flatten, is_marked, is_path, unflatten
 from tuner.spec.model import Params, Spec
 from tuner.spec.script import argument_fields
@@ -127,6 +128,11 @@ class Plan:
 
     def config(self, params: Params) -> TrainerConfig:
         return self.config_class.model_validate(self.values(params))
+
+    @cached_property
+    def script(self) -> ScriptConfig | None:
+        """The baseline's, with `trainer: script`."""
+        return ScriptConfig.model_validate(self.values({})) if self.spec.is_script else None
 
     def dump(self, params: Params) -> Params:
         """Every setting of a trial, defaults resolved, by dotted key."""

@@ -91,7 +91,9 @@ def limits(snapshot: Snapshot, possible_trials: int | None) -> list[str]:
         lines.append(f"The space is used up: it has no other point beyond these {counted(count, 'trial')}.")
     if snapshot.baseline.state == "completed" and 1 < snapshot.baseline.step < spec.steps:
         printed = snapshot.baseline.step
-        lines.append(f"The script prints {printed} values. With steps: {printed}, ASHA would know when to stop one.")
+        lines.append(
+            f"A run prints {printed} values. With steps: {printed} for the same training, ASHA would save more."
+        )
     if spec.has_budget:
         steps = sum(map(snapshot.steps_spent, snapshot.everything))
         lines.append(f"The search has used {snapshot.hours:.3g} hours and {steps:,} steps, of {budget(spec)}.")

@@ -148,6 +148,13 @@ def test_without_steps_or_a_baselines_value(scripted):
     assert "best/ is empty" in (lab.output / "report.html").read_text()
 
 
+@pytest.mark.parametrize("once", [False, True])
+def test_an_estimate_ends_the_script_and_keeps_nothing(scripted, once):
+    lab = scripted({"once": once, "daemon": True, "pause": 0.05}, resources={"cpus": 2}, steps=6 if once else 9000)
+    assert "A step of the baseline takes" in lab.run("--estimate")
+    assert len(lab.starts()) == 1 and not still_running(lab) and not lab.output.exists()
+
+
 def test_nan_diverges(scripted):
     lab = scripted(trials=2, search={"args.fault": ["nan"]})
     assert [(trial.state, trial.reason) for trial in lab.drive().trials] == [

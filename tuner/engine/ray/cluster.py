@@ -15,7 +15,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from trainables.script import ScriptConfig
 from tuner.engine.script.travel import pack_script
 from tuner.errors import BadInput, RunFailed, describe
 from tuner.spec.code import OUR_PACKAGES
@@ -47,9 +46,9 @@ def copy_code(plan: Plan, to: Path) -> list[str]:
     """The user's own trainer or script. Returns the paths beside a script that it names, but that stay behind."""
     if not plan.spec.trainer_path:
         return []
-    folder, config = Path(plan.spec.trainer_path), plan.config({})
+    folder = Path(plan.spec.trainer_path)
     _copy_modules(folder, to)
-    return pack_script(config, folder, to) if isinstance(config, ScriptConfig) else []
+    return pack_script(plan.script, folder, to) if plan.script else []
 
 
 @contextmanager

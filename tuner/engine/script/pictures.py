@@ -1,12 +1,12 @@
 """The images that a script has written, as pictures for the report and MLflow."""
 
-import io
 import math
 import re
 from contextlib import suppress
 from pathlib import Path
 
 from tuner.support.files import stamps
+from tuner.support.png import png
 
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".gif", ".tif", ".tiff")
 _MOST, _LONGEST_SIDE = 8, 1024
@@ -26,6 +26,7 @@ def _rank(series: str) -> tuple[bool, bool, int, str]:
 
 
 def _as_png(file: Path) -> bytes | None:
+    import numpy as np
     from PIL import Image
 
     with suppress(Exception), Image.open(file) as image:  # half written, or no image after all
@@ -33,9 +34,7 @@ def _as_png(file: Path) -> bytes | None:
         with_alpha = image.convert("RGBA")
         shown.paste(with_alpha, mask=with_alpha)
         shown.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
-        encoded = io.BytesIO()
-        shown.save(encoded, "PNG", compress_level=3)
-        return encoded.getvalue()
+        return png(np.asarray(shown))
     return None
 
 
