@@ -12,12 +12,12 @@ from tuner.record.base import Record
 from tuner.record.folder import Folder
 from tuner.record.model import Evaluation, Trial
 from tuner.record.store import Damaged, is_intact, open_store, store_location
-from tuner.support.files import copy_folder
+from tuner.support.files import copy_folder, files_in
 
 
 def _is_cut_off(copy: Path, whole: Path) -> bool:
     """Whether `copy` lacks a file of `whole`, or the end of one."""
-    for file in (path for path in whole.rglob("*") if path.is_file()):
+    for file in files_in(whole):
         twin = copy / file.relative_to(whole)
         if not twin.is_file():
             return True

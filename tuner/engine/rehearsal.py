@@ -10,6 +10,7 @@ import psutil
 
 from trainables import TrainerConfig
 from tuner.engine import returned
+from tuner.support.files import folder_size
 
 _WARM_UP_SECONDS, _SECONDS = 1, 5
 
@@ -54,7 +55,7 @@ class Rehearsal:
         with tempfile.TemporaryDirectory() as folder:
             self._trainer.save(Path(folder))
             saved = time.perf_counter()
-            checkpoint_bytes = sum(file.stat().st_size for file in Path(folder).rglob("*") if file.is_file())
+            checkpoint_bytes = folder_size(Path(folder))
         memory = psutil.Process().memory_full_info().pss
         torch = sys.modules.get("torch")
         gpu_memory = torch.cuda.max_memory_reserved() if torch and self._device == "cuda" else 0

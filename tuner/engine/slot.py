@@ -177,7 +177,7 @@ class Slot:
         check = replace(assignment, trial_key=SLOT_CHECK, score=None, config=assignment.known_good, start=None)
         pace = replace(check.pace, own=check.pace.others)
         reply = yield from self._call(check.config, pace.for_start(), "start", check)
-        while isinstance(reply, Started):
+        if isinstance(reply, Started):
             reply = yield from self._call(check.config, pace.for_interval(), "advance")
         if isinstance(reply, Evaluation):
             yield from self._call(check.config, _RELEASE, "release")

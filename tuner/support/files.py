@@ -51,6 +51,10 @@ def files_in(folder: Path) -> list[Path]:
     return sorted(path for path in paths if path.is_file())
 
 
+def folder_size(folder: Path) -> int:
+    return sum(file.stat().st_size for file in files_in(folder))
+
+
 def stamps(folder: Path) -> dict[Path, tuple[int, int]]:
     """When each file was last written, and its size. Another process may be at work in the folder."""
     found = {}

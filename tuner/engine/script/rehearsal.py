@@ -11,7 +11,7 @@ from tuner.engine.outcomes import Interrupt
 from tuner.engine.rehearsal import Timing
 from tuner.engine.script.launch import Launch
 from tuner.engine.script.pictures import newest_pictures
-from tuner.support.files import stamps
+from tuner.support.files import folder_size
 
 _VALUES = 3
 
@@ -41,7 +41,7 @@ class ScriptRehearsal:
             process.end()
             if status or not times:
                 raise Interrupt(launch.exited(status) if status else launch.never_printed())
-            size = sum(size for _, size in stamps(Path(output)).values())
+            size = folder_size(Path(output))
             picture_bytes = sum(map(len, newest_pictures(Path(output)).values()))
         if status is None:
             step = (times[-1] - times[0]) / (_VALUES - 1)

@@ -14,7 +14,7 @@ from tuner.record.folder import Folder
 from tuner.record.model import Group
 from tuner.record.store import open_store
 from tuner.spec.plan import Plan
-from tuner.support.files import files_in
+from tuner.support.files import folder_size
 from tuner.views.mlflow import tracking
 from tuner.views.words import brief
 
@@ -39,7 +39,7 @@ class Mirror:
 
     def finish(self) -> None:
         """Catch up, and hand the winner over."""
-        size = sum(file.stat().st_size for file in files_in(self._folder.best))
+        size = folder_size(self._folder.best)
         self._close(_SERVER_SECONDS + 2 * size / _SLOWEST_UPLOAD if tracking.server_uri() else None)
 
     def interrupt(self, hurry: bool) -> None:
