@@ -14,6 +14,7 @@ from tuner.record.model import Lesson
 from tuner.spec.load import fill_defaults
 from tuner.spec.model import SCRIPT, Spec
 from tuner.spec.plan import Plan, Request
+from tuner.spec.space import Space
 
 
 class _LookedUp(TrainerConfig):
@@ -30,16 +31,19 @@ def _config_class(keys: tuple[str, ...]) -> type[TrainerConfig]:
     return create_model("Row", __base__=_LookedUp, **dict.fromkeys(keys, (float, ...)))  # type: ignore[no-any-return,call-overload]
 
 
+def plan(name: str, space: Space, steps: int, keys: Mapping[str, object]) -> Plan:
+    """A step is one evaluation."""
+    config_class = _config_class(tuple(space))
+    spec = Spec.model_validate({"search": space, "steps": steps, "evaluate_every": 1, **keys})
+    return Plan(Request(name), fill_defaults(spec, config_class.model_fields["steps"]), config_class)
+
+
 def simulation(
     table: Table, seed: int, workers: int, budget: Mapping[str, object], lessons: list[Lesson]
 ) -> Simulation:
-    """A step is one evaluation."""
-    keys = {"config": table.default(seed), "search": table.space, "steps": table.evaluations, "evaluate_every": 1}
-    config_class = _config_class(tuple(table.space))
-    spec = fill_defaults(Spec.model_validate({**keys, **budget, "seed": seed}), config_class.model_fields["steps"])
     lookup = Lookup(table)
     return Simulation(
-        Plan(Request(table.name), spec, config_class),
+        plan(table.name, table.space, table.evaluations, {"config": table.default(seed), **budget, "seed": seed}),
         lambda trial, step: lookup.value(trial.number, trial.params, step),
         workers,
         lessons,

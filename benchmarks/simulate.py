@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from trainables import Objective
-from tuner.policy.decisions import Close, Create, End, EngineState, Reopen, Run
+from tuner.policy.decisions import Close, Create, End, EngineState, RefuseBudget, Reopen, Run
 from tuner.policy.schedule import after_evaluation, next_decision
 from tuner.record.base import Change, Record
 from tuner.record.model import Evaluation, Header, Lesson, Score, Snapshot, Trial
@@ -40,6 +40,7 @@ class Simulation:
         )
         self.record.begin(header, None)
         self._running: dict[str, Run] = {}
+        self._is_refused = False  # its budget proved too small, which ends a search
         self.hours = 0
 
     @property
@@ -59,6 +60,8 @@ class Simulation:
             for key in list(self._running):
                 self._train(key)
                 yield self.snapshot
+                if self._is_refused:
+                    return
                 self._fill_slots()
 
     def run(self) -> Snapshot:
@@ -102,7 +105,6 @@ class Simulation:
             verdict = after_evaluation(self.snapshot, self._state, self.snapshot.latest(trial))
         if isinstance(verdict, End):
             record.end(verdict.trial, verdict.state, verdict.reason)
-        elif not isinstance(verdict, bool):
-            raise RuntimeError(f"the search cannot go on: {verdict}")
+        self._is_refused = isinstance(verdict, RefuseBudget)
         if verdict is not True:
             del self._running[key]

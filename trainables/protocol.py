@@ -115,6 +115,7 @@ class TrainerConfig(Settings):
     """A trainer's settings. The search fills in `steps` and `seed`."""
 
     plotted_together: ClassVar[tuple[str, ...]] = ()  # two settings that the report shows on one plane
+    starts_from: ClassVar[str | None] = None  # the setting that takes an output folder, to train on from its best
 
     steps: int = Field(default=1000, ge=1, description="Length of the whole run, which schedules scale with.")
     seed: int = Field(default=0, ge=0, description="Fixes initialisation, batches and the evaluation noise.")

@@ -27,6 +27,7 @@ class GanConfig(TrainerConfig):
     """Dist-GAN, SSGAN or RpGAN. Many defaults follow the method, the networks and the data."""
 
     plotted_together = ("lambda_d", "lambda_g")
+    starts_from = "pretrained"
 
     data: Annotated[str, Measurement(rescore=False), PathSetting(DATASETS)] = Field(
         default="cifar10", min_length=1, description="digits, cifar10, cifar100, stl10, or a folder of images."

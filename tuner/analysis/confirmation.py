@@ -1,6 +1,6 @@
 """What a confirmation consists of, and what it shows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain, count, islice
 from statistics import fmean, stdev
 
@@ -25,6 +25,7 @@ class SeedResult(Frozen):
     step: int | None
     value: float | None
     also: float | None
+    raw_value: float | None = None  # without the weight average, if that was measured
 
 
 class Candidate(Frozen):
@@ -40,6 +41,12 @@ class Candidate(Frozen):
     @property
     def values(self) -> list[float]:
         return [seed.value for seed in self.seeds if seed.value is not None]
+
+    @property
+    def raw_values(self) -> list[float]:
+        """Empty unless every seed has one."""
+        values = [seed.raw_value for seed in self.seeds if seed.raw_value is not None]
+        return values if len(values) == len(self.seeds) else []
 
 
 class Confirmation(Frozen):
@@ -140,6 +147,7 @@ def _candidate(snapshot: Snapshot, trial: Trial) -> Candidate | None:
                 step=peak.step if peak else None,
                 value=rescored.value,
                 also=also.value,
+                raw_value=rescored.raw_value,
             )
         )
     summary = _summary(rescored_scores)
@@ -153,11 +161,14 @@ def _candidate(snapshot: Snapshot, trial: Trial) -> Candidate | None:
     )
 
 
-def _has_identical_runs(snapshot: Snapshot, candidate: Candidate) -> bool:
+def runs_behind(snapshot: Snapshot, candidate: Candidate) -> list[Trial]:
+    return [snapshot.baseline if seed.run is None else snapshot.runs[seed.run] for seed in candidate.seeds]
+
+
+def are_identical(runs: Sequence[Trial]) -> bool:
     """By all that training reported. The scores would not tell, as fresh noise makes them differ anyway."""
-    runs = runs_of(snapshot, snapshot.trials[candidate.trial]).values()
-    first, *others = ([item.metrics for item in run.evaluations] for run in runs if run)
-    return all(other == first for other in others)
+    first, *others = ([item.metrics for item in run.evaluations] for run in runs)
+    return bool(others) and all(other == first for other in others)
 
 
 def _earlier_verdict(snapshot: Snapshot, baseline: Candidate, others: list[Candidate]) -> Verdict | None:
@@ -187,7 +198,7 @@ def assess(snapshot: Snapshot) -> Confirmation | None:
         return unclear
     comparison = compare(baseline.values, [other.values for other in others], snapshot.objective.mode)
     best = others[comparison.finalist]
-    identical = comparison.interval is None or any(_has_identical_runs(snapshot, side) for side in (baseline, best))
+    identical = comparison.interval is None or any(are_identical(runs_behind(snapshot, c)) for c in (baseline, best))
     verdict = "unclear" if identical else comparison.verdict
     earlier = _earlier_verdict(snapshot, baseline, others)
     return unclear.model_copy(

@@ -1,116 +1,159 @@
-"""What the trials say about the search itself: its cost, its early stopping, and its settings."""
+"""What each setting did, at equal steps and with the other settings allowed for."""
 
-import warnings
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any
 
-import optuna
-from optuna.importance import PedAnovaImportanceEvaluator, get_param_importances
-from scipy.stats import spearmanr
+import numpy as np
+from scipy.special import ndtri
 
-from tuner.analysis.result import Result
-from tuner.record.distributions import choice, distribution
+from tuner.analysis.additive import Additive
+from tuner.analysis.equal_steps import Section, sections
 from tuner.record.model import Snapshot, Trial
-from tuner.spec.space import Range, contains, to_unit
+from tuner.spec.plan import identity
+from tuner.spec.space import Dimension, Range, is_number, is_ordered
 
-_EDGE = 0.05  # of a range, on its own scale
-FEWEST_FOR_RANKS = 4
-FEWEST_FOR_IMPORTANCE = 6
-
-
-@dataclass(frozen=True)
-class Compute:
-    search_steps: int
-    confirmation_steps: int
-    saved_steps: int
-    full_steps: int
-    seconds: float
-    saved_seconds: float
-
-
-def compute(snapshot: Snapshot) -> Compute:
-    """Only what ASHA cut short counts as saved, at each stopped trial's own pace."""
-    steps = snapshot.spec.steps
-    stopped = [trial for trial in snapshot.trials if trial.state == "stopped" and trial.step]
-
-    def seconds(trial: Trial) -> float:
-        return sum(item.seconds for item in trial.evaluations)
-
-    return Compute(
-        search_steps=sum(trial.step for trial in snapshot.trials),
-        confirmation_steps=sum(run.step for run in snapshot.runs),
-        saved_steps=sum(steps - trial.step for trial in stopped),
-        full_steps=steps * len(snapshot.trials),
-        seconds=sum(seconds(trial) for trial in snapshot.everything),
-        saved_seconds=sum(seconds(trial) * (steps / trial.step - 1) for trial in stopped),
-    )
-
-
-def completed(snapshot: Snapshot) -> list[Trial]:
-    return [trial for trial in snapshot.trials if trial.state == "completed"]
-
-
-def rank_agreement(snapshot: Snapshot) -> dict[int, float]:
-    """By step, Spearman's correlation between the best value so far and the final one, over the completed trials."""
-    trials = completed(snapshot)
-    if len(trials) < FEWEST_FOR_RANKS:
-        return {}
-    finals = [snapshot.peak(trial).value for trial in trials]
-    agreement = {}
-    for count, item in enumerate(trials[0].evaluations[:-1], 1):
-        early = [snapshot.best_of(trial.evaluations[:count]).value for trial in trials]
-        if len(set(early)) > 1 and len(set(finals)) > 1:
-            agreement[item.step] = float(spearmanr(early, finals).statistic)
-    return agreement
-
-
-def importances(snapshot: Snapshot) -> dict[str, float]:
-    space = snapshot.spec.space
-    trials = [
-        trial
-        for trial in snapshot.ranking()
-        if trial.ending and all(contains(dimension, trial.params.get(key)) for key, dimension in space.items())
-    ]
-    if len(space) < 2 or len(trials) < FEWEST_FOR_IMPORTANCE or len({snapshot.peak(t).value for t in trials}) < 2:
-        return {}
-    study = optuna.create_study()
-    study.add_trials(
-        optuna.trial.create_trial(
-            value=snapshot.cost(snapshot.peak(trial).value),
-            params={key: choice(trial.params[key]) for key in space},
-            distributions={key: distribution(dimension) for key, dimension in space.items()},
-        )
-        for trial in trials
-    )
-    with warnings.catch_warnings(action="ignore"):
-        return get_param_importances(study, evaluator=PedAnovaImportanceEvaluator(target_quantile=0.25))
+FEWEST_TRIALS = 8
+ALPHA = 0.02  # for all settings and steps together
+_CAPPED_AT, _RANK_WEIGHT = 0.85, 0.25
+_CURVE_POINTS = 41
+_BUMPS, _BUMP_WIDTH = np.linspace(-0.25, 1.25, 13), 0.18
 
 
 @dataclass(frozen=True)
-class Edge:
-    """The best value of a setting lies at or beyond one end of what was searched."""
-
+class Effect:
     key: str
-    value: float
-    end: Literal["lower", "upper"]
-    low: float
-    high: float
+    is_measurable: bool
+    at: list[Any]  # values of the setting; numbers are in rising order
+    costs: np.ndarray  # at each of those, for a trial that is otherwise average: a row for each draw from the model
+
+    @property
+    def best(self) -> int:
+        return int(np.median(self.costs, 0).argmin())
+
+    @property
+    def worst(self) -> int:
+        return int(np.median(self.costs, 0).argmax())
+
+    def gap(self, better: int, worse: int) -> tuple[float, float, float]:
+        """By how much one value beats another, and the 95% interval."""
+        low, middle, high = np.quantile(self.costs[:, worse] - self.costs[:, better], [0.025, 0.5, 0.975]).tolist()
+        return middle, low, high
+
+    @property
+    def largest_possible(self) -> float:
+        """The gap between its best and worst values lies below this, with 95%."""
+        return float(np.quantile(np.ptp(self.costs, axis=1), 0.95))
 
 
-def edges(snapshot: Snapshot, result: Result) -> list[Edge]:
+@dataclass(frozen=True)
+class Effects:
+    section: Section
+    by_setting: dict[str, Effect]  # the largest first. Empty with too few trials, and without a setting that is fixed
+
+
+def tried(trial: Trial, key: str, dimension: Dimension) -> bool:
+    """Whether its value is active, and has a place on the setting's axis. `ema: 0` has none on a log scale."""
+    if key in trial.inactive or (key not in trial.params and key not in trial.settings):
+        return False
+    value = trial.setting(key)
+    return not isinstance(dimension, Range) or (is_number(value) and (value > 0 or not dimension.log))
+
+
+def _smooth(places: np.ndarray) -> np.ndarray:
+    """A slope and a bowl, which most effects are, and local bumps for the rest."""
+    bumps = np.exp(-(((places[:, None] - _BUMPS) / _BUMP_WIDTH) ** 2))
+    return np.column_stack([3 * places, 8 * (places - 0.5) ** 2, bumps])
+
+
+def _range_bases(dimension: Range, values: list[Any]) -> tuple[np.ndarray, list[Any], np.ndarray]:
+    ends = min(values), max(values)
+    at = (np.geomspace if dimension.log else np.linspace)(*ends, _CURVE_POINTS).tolist()
+    if dimension.spacing:
+        at = sorted({*ends, *(value for value in map(dimension.nearest, at) if ends[0] < value < ends[1])})
+    scale = np.log if dimension.log else np.asarray
+    low, high = scale(ends)
+    return _smooth((scale(values) - low) / (high - low)), at, _smooth((scale(at) - low) / (high - low))
+
+
+def _list_bases(values: list[Any], is_smooth: bool) -> tuple[np.ndarray, list[Any], np.ndarray]:
+    at = list({identity(value): value for value in values}.values())
+    if is_ordered(at):
+        at.sort()
+    basis = _smooth(np.linspace(0, 1, len(at))) if is_smooth and is_ordered(at) else np.eye(len(at))
+    rows = {identity(value): row for row, value in enumerate(at)}
+    return basis[[rows[identity(value)] for value in values]], at, basis
+
+
+@dataclass(frozen=True)
+class _Term:
+    basis: np.ndarray  # a row for each trial
+    at: list[Any]
+    basis_at: np.ndarray
+
+
+def _term(trials: Sequence[Trial], key: str, dimension: Dimension) -> _Term | None:
+    """None if the trials did not vary the setting. One that lacks it gets the average effect."""
+    rows = [row for row, trial in enumerate(trials) if tried(trial, key, dimension)]
+    values = [trials[row].setting(key) for row in rows]
+    if len(set(map(identity, values))) < 2 or (isinstance(dimension, Range) and min(values) == max(values)):
+        return None
+    if isinstance(dimension, Range):
+        own, at, basis_at = _range_bases(dimension, values)
+    else:
+        own, at, basis_at = _list_bases(values, is_smooth=key != "seed")
+    mean = own.mean(0)
+    spread = math.sqrt(own.var(0).sum())
+    basis = np.zeros((len(trials), own.shape[1]))
+    basis[rows] = (own - mean) / spread
+    return _Term(basis, at, (basis_at - mean) / spread)
+
+
+def _scores(costs: np.ndarray) -> np.ndarray:
+    """The costs in their order, with the worst drawn in, so that no collapsed trial can decide a test alone.
+
+    Ranks alone would do that too, but would make the noise among the many good trials as large as any real gap.
+    """
+    ordered = np.sort(costs)
+    ranks = (np.searchsorted(ordered, costs, "left") + np.searchsorted(ordered, costs, "right")) / 2
+    scores = _RANK_WEIGHT * ndtri(ranks / len(costs))
+    gaps = np.minimum(costs, np.quantile(costs[np.isfinite(costs)], _CAPPED_AT)) - ordered[0]
+    if gaps.any():
+        logarithms = np.log(gaps + 3 * (np.median(gaps) or gaps.mean()))
+        scores += logarithms / logarithms.std()
+    return np.asarray(scores - scores.mean())
+
+
+def _is_off_its_axes(snapshot: Snapshot, trial: Trial) -> bool:
+    """Its value would be put down to the other settings."""
+    active = ((key, dimension) for key, dimension in snapshot.spec.space.items() if key not in trial.inactive)
+    return not all(tried(trial, key, dimension) for key, dimension in active)
+
+
+def _effects(snapshot: Snapshot, section: Section, tests: int) -> dict[str, Effect]:
+    rows = [row for row, trial in enumerate(section.trials) if not _is_off_its_axes(snapshot, trial)]
+    trials, costs = [section.trials[row] for row in rows], np.array(section.costs)[rows]
+    terms = {key: term for key, item in snapshot.spec.space.items() if (term := _term(trials, key, item))}
+    if len(trials) < FEWEST_TRIALS or not terms or not np.isfinite(costs).any():
+        return {}
+    shown = {key: term for key, term in terms.items() if key != "seed"}
+    if costs.min() == costs.max():
+        return {key: Effect(key, False, term.at, np.full((1, len(term.at)), costs[0])) for key, term in shown.items()}
+    scores = _scores(costs)
+    model = Additive([term.basis for term in terms.values()], scores)
+    finite = np.isfinite(costs)
     found = []
-    for key, dimension in snapshot.spec.space.items():
-        value = result.best.params.get(key) if result.best and len(result.trials) > 1 else None
-        if not isinstance(value, int | float) or key == "seed":
-            continue
-        if isinstance(dimension, Range):
-            low, high, unit = dimension.low, dimension.high, to_unit(dimension, value)
-        elif len(dimension) > 2 and all(isinstance(item, int | float) for item in dimension):
-            low, high, unit = min(dimension), max(dimension), 0.5
-        else:
-            continue
-        if value <= low or unit < _EDGE:
-            found.append(Edge(key, value, "lower", low, high))
-        elif value >= high or unit > 1 - _EDGE:
-            found.append(Edge(key, value, "upper", low, high))
-    return found
+    for key, term in shown.items():
+        index = list(terms).index(key)
+        in_units = np.interp(model.draws(index, term.basis_at), np.sort(scores[finite]), np.sort(costs[finite]))
+        found.append(Effect(key, model.p_value(index) < ALPHA / tests, term.at, in_units))
+    found.sort(key=lambda effect: (not effect.is_measurable, -effect.gap(effect.best, effect.worst)[0]))
+    return {effect.key: effect for effect in found}
+
+
+def effects(snapshot: Snapshot) -> list[Effects]:
+    """For each step at which the trials are compared, the earliest first."""
+    compared = sections(snapshot)
+    tests = len(compared) * len(snapshot.spec.space.keys() - {"seed"})
+    return [Effects(section, _effects(snapshot, section, tests)) for section in compared]

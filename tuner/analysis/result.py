@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import fmean, stdev
 
 from trainables import Objective
-from tuner.analysis.confirmation import Confirmation, assess
+from tuner.analysis.confirmation import Confirmation, assess, finalists, runs_behind
 from tuner.analysis.ranking import Point, has_several_seeds, ranked_points
 from tuner.record.model import FORMAT, Evaluation, Frozen, ScoreKey, Snapshot, State, Trial
 from tuner.spec.model import Params
@@ -67,6 +67,7 @@ class Winner:
     run: Trial  # whose checkpoint is handed over: the trial itself, or its best confirmation run
     evaluation: Evaluation
     values: Sequence[float]  # one for each seed
+    runs: Sequence[Trial]  # one for each value
     confirmed: bool
 
     @property
@@ -85,15 +86,20 @@ def winner(snapshot: Snapshot) -> Winner | None:
     candidates = [c for c in confirmation.candidates if c.mean is not None] if confirmation else []
     if candidates:
         candidate = min(candidates, key=lambda candidate: snapshot.cost(candidate.mean or 0))
-        number = min(candidate.seeds, key=lambda seed: snapshot.cost(seed.value or 0)).run
-        run = snapshot.baseline if number is None else snapshot.runs[number]
-        return Winner(
-            snapshot.trials[candidate.trial], run, _handed_over(snapshot, run), candidate.values, confirmed=True
-        )
+        runs, values = runs_behind(snapshot, candidate), candidate.values
+        run = runs[values.index(min(values, key=snapshot.cost))]
+        return Winner(snapshot.trials[candidate.trial], run, _handed_over(snapshot, run), values, runs, confirmed=True)
     if not (points := ranked_points(snapshot)):
         return None
-    best = points[0].best
-    return Winner(best, best, _handed_over(snapshot, best), points[0].values, confirmed=False)
+    best, values = points[0].best, list(points[0].values)
+    return Winner(best, best, _handed_over(snapshot, best), values, points[0].trials[: len(values)], confirmed=False)
+
+
+def is_finished(snapshot: Snapshot) -> bool:
+    """Release 0.1.0 did not mark the end of the search trials, so there it is enough that all have ended."""
+    is_closed = bool(snapshot.closed) or snapshot.made_by_first_release.trials == len(snapshot.trials) > 0
+    awaits_confirmation = bool(finalists(snapshot)) and assess(snapshot) is None
+    return is_closed and all(trial.ending for trial in snapshot.trials) and not awaits_confirmation
 
 
 def _best(snapshot: Snapshot, won: Winner) -> Best:

@@ -1,4 +1,4 @@
-"""The statistics of a confirmation: Welch's test, with Bonferroni's correction for several finalists."""
+"""The statistics of a verdict: Welch's test, with Bonferroni's correction for several finalists or pairs."""
 
 import math
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ _ALPHA = 0.05
 _ROUNDING = 1e-12  # a spread below this share of the values is none
 
 
-class Comparison(NamedTuple):
+class Contest(NamedTuple):
     finalist: int  # the index of the one with the best mean
     difference: float  # its mean minus the baseline's
     interval: tuple[float, float] | None  # None: neither side has any spread
@@ -25,29 +25,35 @@ def _best(finalists: Sequence[Sequence[float]], mode: Mode) -> int:
     return means.index(min(means) if mode == "min" else max(means))
 
 
-def _verdict(low: float, high: float, mode: Mode) -> Verdict:
-    if low <= 0 <= high:
+def verdict_of(interval: tuple[float, float] | None, mode: Mode) -> Verdict:
+    if interval is None or interval[0] <= 0 <= interval[1]:
         return "unclear"
-    return "better" if (high < 0) == (mode == "min") else "worse"
+    return "better" if (interval[1] < 0) == (mode == "min") else "worse"
 
 
-def compare(baseline: Sequence[float], finalists: Sequence[Sequence[float]], mode: Mode) -> Comparison:
-    """The interval holds for all finalists at once, so it allows for picking the best of them."""
+def welch(
+    a: Sequence[float], b: Sequence[float], tests: int = 1, most_degrees: float = math.inf
+) -> tuple[float, tuple[float, float] | None]:
+    """The mean of b minus that of a, and its 95% interval as one of that many. None: neither has any spread."""
     from scipy.special import stdtrit  # scipy.stats takes a second to import
 
-    index = _best(finalists, mode)
-    sides = baseline, finalists[index]
-    difference = fmean(finalists[index]) - fmean(baseline)
-    squared_errors = [variance(values) / len(values) for values in sides]
+    difference = fmean(b) - fmean(a)
+    squared_errors = [variance(values) / len(values) for values in (a, b)]
     total = sum(squared_errors)
-    if math.sqrt(total) <= _ROUNDING * max(abs(fmean(values)) for values in sides):
-        return Comparison(index, difference, None, "unclear")
+    if math.sqrt(total) <= _ROUNDING * max(abs(fmean(a)), abs(fmean(b))):
+        return difference, None
     degrees = 1 / sum(
-        (part / total) ** 2 / (len(values) - 1) for part, values in zip(squared_errors, sides, strict=True)
+        (part / total) ** 2 / (len(values) - 1) for part, values in zip(squared_errors, (a, b), strict=True)
     )
-    margin = float(stdtrit(degrees, 1 - _ALPHA / 2 / len(finalists))) * math.sqrt(total)
-    low, high = difference - margin, difference + margin
-    return Comparison(index, difference, (low, high), _verdict(low, high, mode))
+    margin = float(stdtrit(min(degrees, most_degrees), 1 - _ALPHA / 2 / tests)) * math.sqrt(total)
+    return difference, (difference - margin, difference + margin)
+
+
+def compare(baseline: Sequence[float], finalists: Sequence[Sequence[float]], mode: Mode) -> Contest:
+    """The interval holds for all finalists at once, so it allows for picking the best of them."""
+    index = _best(finalists, mode)
+    difference, interval = welch(baseline, finalists[index], tests=len(finalists))
+    return Contest(index, difference, interval, verdict_of(interval, mode))
 
 
 @cache
@@ -65,4 +71,4 @@ def pooled_verdict(baseline: Sequence[float], finalists: Sequence[Sequence[float
     pooled = fmean(variance(values) for values in [baseline, *finalists])
     margin = _dunnett_margin(len(finalists), len(baseline)) * math.sqrt(pooled)
     difference = fmean(finalists[_best(finalists, mode)]) - fmean(baseline)
-    return _verdict(difference - margin, difference + margin, mode)
+    return verdict_of((difference - margin, difference + margin), mode)

@@ -9,10 +9,11 @@ from tuner.engine.dispatcher import Dispatcher
 from tuner.engine.publisher import Publisher
 from tuner.engine.session import Session
 from tuner.errors import BadInput, RunFailed, Stopped
-from tuner.views import words
+from tuner.views import progress, words
 from tuner.views.terminal import Terminal
 
 _LOOK_SECONDS = 2
+_PROGRESS_SECONDS = 5
 
 
 class Search:
@@ -22,7 +23,7 @@ class Search:
         self._session, self._record, self._terminal = session, session.record, terminal
         self.checkpoints = Checkpoints(self._record, session.folder, terminal.say)
         self.dispatcher = Dispatcher(session, self.checkpoints, terminal.say)
-        self._looked_at = 0.0
+        self._looked_at = self._told_at = 0.0
 
     @contextmanager
     def running(self, *, with_report: bool) -> Iterator[None]:
@@ -47,6 +48,9 @@ class Search:
         self.dispatcher.store_time()
         self.dispatcher.require_slot(slots)
         self._terminal.update(self._record.snapshot, self.dispatcher.forecast)
+        if time.monotonic() - self._told_at > _PROGRESS_SECONDS:
+            progress.write(self._session.folder, self.dispatcher.forecast())
+            self._told_at = time.monotonic()
 
     def conclude(self) -> None:
         snapshot, session, dispatcher = self._record.snapshot, self._session, self.dispatcher

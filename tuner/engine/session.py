@@ -189,6 +189,8 @@ class Session:
             origin=plan.origin,
             auto=dict(plan.auto),
             plotted_together=plan.config_class.plotted_together,
+            starts_from=plan.config_class.starts_from,
+            hard_edges=plan.hard_edges(),
             code=self.code.digests,
             fingerprints={key: plan.fingerprint(key) for key in plan.from_variables if plan.must_stay(key)},
             code_changes=self._code_changes,

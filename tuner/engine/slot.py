@@ -175,7 +175,7 @@ class Slot:
         """Runs the first interval of a setting that has worked before."""
         self._checking = True
         check = replace(assignment, trial_key=SLOT_CHECK, score=None, config=assignment.known_good, start=None)
-        pace = replace(check.pace, own=check.pace.others)
+        pace = check.pace.as_known_good()
         reply = yield from self._call(check.config, pace.for_start(), "start", check)
         if isinstance(reply, Started):
             reply = yield from self._call(check.config, pace.for_interval(), "advance")

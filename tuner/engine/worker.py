@@ -185,7 +185,17 @@ class _Training:
             protocol=objective.protocol,
             metrics=metrics,
             fresh_noise=rescore is not None,
+            raw_value=None if key.changed_settings else self._raw_beside(metrics[objective.name]),
         )
+
+    def _raw_beside(self, value: float) -> float | None:
+        """It only explains a verdict, so its failure must not cost the run its value."""
+        try:
+            raw = self._raw_value()
+        except Exception:
+            traceback.print_exc()  # to the trial's log
+            return None
+        return value if raw is None else raw
 
     def _raw_value(self) -> float | None:
         raw = self._trainer.evaluate_raw() if isinstance(self._trainer, HasAverage) else None

@@ -6,24 +6,16 @@ from typing import Any
 import numpy as np
 
 from tuner.spec.model import Params
-from tuner.spec.space import Dimension, Range, Space, from_unit, to_unit
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool)
-
-
-def _is_ordered(dimension: Dimension) -> bool:
-    return isinstance(dimension, Range) or all(map(_is_number, dimension))
+from tuner.spec.space import Dimension, Range, Space, from_unit, is_number, is_ordered, to_unit
 
 
 def _place(dimension: Dimension, value: Any) -> float:
     """A trial may lie outside the space, as a baseline may, or one from before a range was narrowed."""
     if isinstance(dimension, Range):
-        return min(max(to_unit(dimension, value), -1), 2) if _is_number(value) else 0.5
+        return min(max(to_unit(dimension, value), -1), 2) if is_number(value) else 0.5
     if value in dimension:
         return (dimension.index(value) + 0.5) / len(dimension)
-    if _is_ordered(dimension) and _is_number(value):
+    if is_ordered(dimension) and is_number(value):
         places = (np.arange(len(dimension)) + 0.5) / len(dimension)
         return float(np.interp(value, dimension, places, left=0, right=1))
     return 0.0
@@ -43,9 +35,9 @@ def reflect(places: np.ndarray) -> np.ndarray:
 class Cube:
     def __init__(self, space: Space) -> None:
         self._space = {
-            key: sorted(item) if isinstance(item, list) and _is_ordered(item) else item for key, item in space.items()
+            key: sorted(item) if isinstance(item, list) and is_ordered(item) else item for key, item in space.items()
         }
-        self.ordered = np.array([_is_ordered(item) for item in space.values()], bool)
+        self.ordered = np.array([is_ordered(item) for item in space.values()], bool)
         self.axes = len(space)
 
     def places(self, points: Iterable[Params]) -> np.ndarray:

@@ -36,6 +36,10 @@ class Pace:
             return replace(self, own=max(self.own, evaluation.seconds))
         return replace(self, others=max(self.others, evaluation.seconds)) if evaluation.step > 1 else self
 
+    def as_known_good(self) -> "Pace":
+        """For a setting that has run before. A script's first value may take far longer than its later ones."""
+        return self if self.is_script else replace(self, own=self.others)
+
     @property
     def _patience(self) -> int:
         """A derived limit may just have been too short, so each stall doubles it."""

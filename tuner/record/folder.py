@@ -1,5 +1,6 @@
 """The output folder: whose it is, where its record lies, and who may write to it."""
 
+import fcntl
 import json
 import os
 from collections.abc import Iterator
@@ -14,7 +15,7 @@ from tuner.record.base import Record, check_format
 from tuner.record.json_file import JsonRecord
 from tuner.record.model import FORMAT, Frozen, Snapshot
 from tuner.spec.fields import absolute
-from tuner.support.files import remove, slug, to_json, write_text
+from tuner.support.files import check_writable, remove, slug, to_json, write_text
 from tuner.support.redact import redact
 
 Command = Literal["run", "train"]
@@ -41,11 +42,14 @@ class Folder:
         self.best_spec = self.path / "best.yaml"
         self.result = self.path / "result.json"
         self.report = self.path / "report.html"
+        self.trials = self.path / "trials.csv"
+        self.progress = self.path / ".progress.json"
         self.spec = self.path / "spec.json"
         self.mlflow = self.path / "mlflow.db"
         self.log = self.path / "tuner.log"
         self.logs = self.path / "logs"
         self._owner = self.path / "owner.json"
+        self._lock = self.path / ".lock"
 
     @classmethod
     def for_spec(cls, name: str, command: Command, output: str | None) -> "Folder":
@@ -60,9 +64,7 @@ class Folder:
 
     def check_usable(self, command: Command, name: str) -> None:
         """Refuse a folder in which this command would overwrite something that is not its own."""
-        nearest = next(path for path in [self.path, *self.path.parents] if path.exists())
-        if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-            raise BadInput(f"--output: {nearest} is not a folder that can be written to")
+        check_writable(self.path, "--output")
         owner = self.owner()
         if owner is None:
             if clashes := [entry for entry in _OURS if (self.path / entry).exists()]:
@@ -87,11 +89,23 @@ class Folder:
     def locked(self) -> Iterator[None]:
         """Makes the folder. The lock ends with the process, however that ends."""
         self.path.mkdir(parents=True, exist_ok=True)
-        with refusing_lock(self.path / ".lock", f"{self.path}: another run is already using this folder"):
-            for entry in (*_OURS, "owner.json", "train.json"):
+        with refusing_lock(self._lock, f"{self.path}: another run is already using this folder"):
+            for entry in (*_OURS, "owner.json", "train.json", self.trials.name, self.progress.name):
                 for leftover in self.path.glob(f".{entry}.*.tmp*"):
                     remove(leftover)
+            remove(self.progress)
             yield
+
+    def is_in_use(self) -> bool:
+        """It holds the lock for an instant only, which a starting command waits out."""
+        try:
+            with self._lock.open("rb") as file:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+        except FileNotFoundError:
+            pass
+        return False
 
     def record(self, command: Command, name: str) -> Record:
         return self._record(command, name, storage_uri(command))

@@ -21,6 +21,7 @@ from tuner.errors import BadInput
 from tuner.spec.model import Params, Spec
 from tuner.spec.plan import Origin
 from tuner.spec.secrets import masked
+from tuner.spec.space import End
 from tuner.support.redact import redact
 
 FORMAT = 1
@@ -201,7 +202,9 @@ class Score(Frozen):
     metrics: dict[str, float] = {}
     fresh_noise: bool = False
     can_export: bool = False
-    raw_value: float | None = None  # the objective without the weight average
+    raw_value: float | None = (
+        None  # the objective without the weight average. A rescore without an average repeats `value`
+    )
     error: Text | None = None
 
 
@@ -242,6 +245,8 @@ class Header(Frozen):
     origin: Origin | None = None
     auto: Params = {}  # what `auto` stands for
     plotted_together: tuple[str, ...] = ()
+    starts_from: str | None = None
+    hard_edges: tuple[tuple[str, End], ...] = ()  # the ends of searched ranges, beyond which the trainer takes nothing
     code: dict[str, str] = {}  # a digest of each file of the user's own trainer
     code_changes: tuple[CodeChange, ...] = ()
     fingerprints: dict[str, str] = {}  # of the settings that come from environment variables

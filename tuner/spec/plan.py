@@ -16,7 +16,7 @@ from tuner.spec.fields import all_fields, anchor, flatten, is_marked, is_path, u
 from tuner.spec.model import Params, Spec
 from tuner.spec.script import argument_fields
 from tuner.spec.secrets import is_free_text, is_masked, is_secret, masked, secrets_in
-from tuner.spec.space import every_point, unmet
+from tuner.spec.space import End, every_point, is_ordered, just_beyond, unmet
 from tuner.spec.variables import names_in, substitute
 from tuner.support.redact import MASK, is_secret_name
 
@@ -262,6 +262,18 @@ class Plan:
         for point in points:
             unique.setdefault(self.identity(point), point)
         return unique
+
+    def hard_edges(self) -> tuple[tuple[str, End], ...]:
+        """The ends of the space that cannot be widened, such as 0 for Adam's beta1."""
+        found = []
+        for key, dimension in self.spec.space.items():
+            enabling = {other: allowed[0] for other, allowed in self.spec.conditions.get(key, {}).items()}
+            for end, value in just_beyond(dimension).items() if is_ordered(dimension) else ():
+                try:
+                    self.config(enabling | {key: value})
+                except Exception:  # a user's validator may raise anything
+                    found.append((key, end))
+        return tuple(found)
 
     def resolved(self) -> Spec:
         """The spec as it is shown and stored: with every setting of the baseline, and without secrets."""

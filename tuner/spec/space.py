@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BeforeValidator,
@@ -106,6 +106,29 @@ Entry = Annotated[
 ]
 Dimension = Range | list[Any]
 Space = dict[str, Dimension]
+End = Literal["lower", "upper"]
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def is_ordered(dimension: Dimension) -> bool:
+    return isinstance(dimension, Range) or all(map(is_number, dimension))
+
+
+def bounds(dimension: Dimension) -> tuple[float, float]:
+    """Of one that is ordered."""
+    return (dimension.low, dimension.high) if isinstance(dimension, Range) else (min(dimension), max(dimension))
+
+
+def just_beyond(dimension: Dimension) -> dict[End, float]:
+    low, high = bounds(dimension)
+    if isinstance(dimension, Range) and dimension.step:
+        return {"lower": low - dimension.step, "upper": high + dimension.step}
+    if isinstance(low, int) and isinstance(high, int):
+        return {"lower": low - 1, "upper": high + 1}
+    return {"lower": math.nextafter(low, -math.inf), "upper": math.nextafter(high, math.inf)}
 
 
 def unmet(conditions: Mapping[str, Condition], values: Mapping[str, Any]) -> set[str]:

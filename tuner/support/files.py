@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
+from tuner.errors import BadInput
+
 
 def flush(*paths: Path) -> None:
     """Push files, or folders' listings, to the disk."""
@@ -39,6 +41,18 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8")
+
+
+def check_writable(folder: Path, option: str) -> None:
+    """The folder need not exist yet."""
+    nearest = next(path for path in [folder, *folder.parents] if path.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise BadInput(f"{option}: {nearest} is not a folder that can be written to")
+
+
+def nearby(path: Path) -> Path:
+    """As it is shown: from the working folder, if it lies below that."""
+    return path.relative_to(Path.cwd()) if Path.cwd() in path.parents else path
 
 
 def to_json(data: Any) -> str:

@@ -1,4 +1,4 @@
-"""The files that a user takes from the output folder: `result.json`, `best/`, `best.yaml` and the report."""
+"""What a user takes from the output folder: `result.json`, `trials.csv`, `best/`, `best.yaml` and the report."""
 
 from typing import Any
 from uuid import uuid4
@@ -10,17 +10,19 @@ from tuner.record.folder import Folder
 from tuner.record.model import Snapshot
 from tuner.record.store import Store
 from tuner.spec.secrets import is_masked
-from tuner.support.files import flush, remove, replacing, to_json, write_text
+from tuner.support.files import flush, nearby, remove, replacing, to_json, write_text
+from tuner.views import trials_csv
 
 
 def write_result(folder: Folder, snapshot: Snapshot) -> None:
     write_text(folder.result, to_json(summarise(snapshot).model_dump(mode="json")))
+    trials_csv.write(folder.trials, snapshot)
 
 
 def write_report(folder: Folder, snapshot: Snapshot, store: Store) -> None:
-    from tuner.views.report import render
+    from tuner.views.report.page import render
 
-    write_text(folder.report, render(snapshot, store))
+    write_text(folder.report, render(snapshot, store, nearby(folder.path)))
 
 
 def write_best(folder: Folder, won: Winner, store: Store) -> None:

@@ -4,7 +4,7 @@ import math
 import shlex
 import time
 from collections.abc import Callable
-from pathlib import Path
+from dataclasses import replace
 from typing import Self
 
 from rich import box
@@ -14,17 +14,19 @@ from rich.table import Table
 from rich.text import Text
 
 from tuner.analysis.ranking import has_several_seeds, ranked_points, table_rows
-from tuner.analysis.result import summarise, winner
+from tuner.analysis.result import is_finished, summarise, winner
 from tuner.policy import asha
 from tuner.policy.forecast import Forecast, confirmation_runs
 from tuner.record.folder import Command, Folder
 from tuner.record.model import Snapshot, Trial
 from tuner.spec.model import Params
+from tuner.support.files import nearby
 from tuner.support.redact import redact
-from tuner.views import words
+from tuner.views import comparison, words
 
 _LOG_SECONDS = 30
 _TABLE_ROWS = 40
+_LEADERS = _FAILURES = 5
 _STYLES = {"completed": "green", "stopped": "dim", "diverged": "yellow", "failed": "red", "unfinished": "cyan"}
 
 
@@ -122,10 +124,24 @@ class Terminal:
             line += f", {snapshot.objective.name} {words.number(snapshot.peak(trial).value)}"
         self.say(f"{line}: {trial.reason}" if trial.reason else line, _STYLES[trial.state])
 
-    def _table(self, snapshot: Snapshot) -> Table:
+    def _print(self, table: Table) -> None:
+        if not self._console.is_terminal:
+            self._console.width = 200
+        self._console.print(table)
+
+    def show(self, table: comparison.Table) -> None:
+        self.say(table.caption)
+        drawn = Table(box=box.SIMPLE_HEAD)
+        for title in table.header:
+            drawn.add_column(_plain(title), overflow="fold")
+        for row in table.rows:
+            drawn.add_row(*map(_plain, row))
+        self._print(drawn)
+
+    def _table(self, snapshot: Snapshot, most: int) -> Table:
         keys = list(dict.fromkeys(key for trial in snapshot.trials for key in trial.params))
         rows = table_rows(snapshot)
-        shown = [row for rank, row in enumerate(rows) if rank < _TABLE_ROWS or row[0].role == "baseline"]
+        shown = [row for rank, row in enumerate(rows) if rank < most or row[0].role == "baseline"]
         caption = f"{len(shown)} of {len(rows)} trials" if len(shown) < len(rows) else None
         table = Table(box=box.SIMPLE_HEAD, padding=0, caption=caption)
         mean_column = ["mean over seeds"] if has_several_seeds(snapshot) else []
@@ -138,13 +154,34 @@ class Terminal:
             table.add_row(*(_plain(words.number(cell)) for cell in cells), _plain(trial.state, _STYLES[trial.state]))
         return table
 
+    def status(self, snapshot: Snapshot, forecast: Forecast | None, is_running: bool) -> None:
+        """`forecast` is the latest of the command that runs, or ran last."""
+        is_over = not is_running and is_finished(snapshot)
+        if is_running:
+            state = "running" if forecast else "starting"
+        else:
+            state = "finished" if is_over else "not running, and not finished. Its command continues it"
+        self.say(f"{snapshot.spec.name}: {state}", "bold")
+        if forecast is None or is_over:
+            forecast = Forecast(None if is_over else snapshot.spec.trials, frozenset(), None)
+        elif not is_running:
+            forecast = replace(forecast, running=frozenset())
+        self.say(f"{_status(snapshot, forecast)} | {words.duration(snapshot.hours * 3600)} spent")
+        if _has_result(snapshot):
+            self._print(self._table(snapshot, _LEADERS))
+        for line in [words.headline(summarise(snapshot)), *words.findings(snapshot)] if is_over else []:
+            self.say(line)
+        for line in words.troubles(snapshot):
+            self.say(line, "yellow")
+        broken = [trial for trial in snapshot.everything if trial.state in ("failed", "diverged")]
+        for trial in sorted(broken, key=lambda trial: (trial.state == "failed", trial.time))[-_FAILURES:]:
+            self.say(f"{trial.label} {trial.state}: {words.brief(trial.reason or '')}", _STYLES[trial.state])
+
     def conclude(
         self, snapshot: Snapshot, folder: Folder, command: Command, notes: list[str], retries: int, avoided: int
     ) -> None:
         result = summarise(snapshot)
-        if not self._console.is_terminal:
-            self._console.width = 200
-        self._console.print(self._table(snapshot))
+        self._print(self._table(snapshot, _TABLE_ROWS))
         for line in notes:
             self.say(line)
         self.say(words.headline(result), "bold")
@@ -160,10 +197,10 @@ class Terminal:
             self.say(f"{words.counted(retries, 'failed attempt')} led to a retry in a fresh worker.", "yellow")
         if avoided:
             self.say(f"Avoided as broken: {words.counted(avoided, 'slot')}.", "yellow")
-        place = folder.path.relative_to(Path.cwd()) if folder.path.is_relative_to(Path.cwd()) else folder.path
+        place = nearby(folder.path)
         quoted = shlex.quote(str(place))
         self.say("")
-        self.say(f"Results:  {place}/result.json" + (", best/ and best.yaml" if result.best else ""))
+        self.say(f"Results:  {place}/result.json" + (", trials.csv, best/ and best.yaml" if result.best else ""))
         self.say(f"Report:   {place}/report.html" if command == "run" else f"Report:   python -m tuner.report {quoted}")
         if command == "run":
             self.say(f"MLflow:   python -m tuner.ui {quoted}")

@@ -4,6 +4,7 @@ import math
 import textwrap
 from typing import Any
 
+from tuner.analysis.average import AverageShare, average_share
 from tuner.analysis.confirmation import Candidate, Confirmation
 from tuner.analysis.ranking import Point
 from tuner.analysis.result import BestCheckpoint, Result, Winner, summarise, winner
@@ -15,8 +16,8 @@ _SHOWN_METRICS = ("memorised", "kid", "precision", "recall")
 _MOST_NOTES = 10
 
 
-def number(value: Any) -> str:
-    return f"{value:.4g}" if isinstance(value, float) else str(value)
+def number(value: Any, digits: int = 4) -> str:
+    return f"{value:.{digits}g}" if isinstance(value, float) else str(value)
 
 
 def spread(mean: float, std: float | None) -> str:
@@ -33,11 +34,11 @@ def settings(params: Params) -> str:
     return ", ".join(f"{key}={number(value)}" for key, value in params.items())
 
 
-def duration(seconds: float) -> str:
+def duration(seconds: float, decimals: int = 0) -> str:
     for unit, size in (("days", 86400), ("h", 3600), ("min", 60)):
         if seconds >= 2 * size:
-            return f"{seconds / size:.0f} {unit}"
-    return f"{seconds:.0f} s"
+            return f"{seconds / size:.{decimals}f} {unit}"
+    return f"{seconds:.{decimals}f} s"
 
 
 def size(count: float) -> str:
@@ -163,6 +164,14 @@ def _checkpoint_findings(checkpoint: BestCheckpoint, name: str) -> list[str]:
     return lines
 
 
+def _average_finding(share: AverageShare) -> str:
+    basis = "in this one checkpoint"
+    if share.interval:
+        basis = "95% interval {:.3g} to {:.3g}".format(*share.interval)
+    line = f"Of the lead of {share.lead:.3g} over the baseline, the weight average gives {share.from_average:.3g}"
+    return f"{line} ({basis}), or {share.from_average / share.lead:.0%}." if share.lead > 0 else f"{line} ({basis})."
+
+
 def _script_findings(snapshot: Snapshot, won: Winner) -> list[str]:
     run, peak, name = won.run, won.evaluation, snapshot.objective.name
     if run.output and not run.output.checksums:
@@ -205,6 +214,8 @@ def findings(snapshot: Snapshot) -> list[str]:
         lines.append(f"This value is optimistic: it is the best of many noisy {picked}. {way_out}".strip())
     if result.best_checkpoint:
         lines += _checkpoint_findings(result.best_checkpoint, result.objective.name)
+    if share := average_share(result):
+        lines.append(_average_finding(share))
     if best and best.test:
         lines.append(f"On held-out data, never used for choosing: {settings(best.test)}")
     if spec.is_script and (won := winner(snapshot)):

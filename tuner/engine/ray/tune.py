@@ -18,8 +18,10 @@ from tuner.engine.messages import Assignment
 from tuner.engine.ray import internals
 from tuner.engine.ray.actors import POLL_SECONDS, cause_of_loss, new_slot
 from tuner.engine.ray.cards import on_an_idle_card
+from tuner.record.model import Evaluation
 from tuner.spec.model import Spec
 from tuner.support.redact import redact
+from tuner.views import words
 
 _QUIET = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
@@ -119,11 +121,24 @@ class _Hooks(tune.Callback):
     def __init__(self, name: str, tick: Callable[[], None]) -> None:
         self._name, self._tick = name, tick
 
+    def _name_tasks(self, trial: Trial, latest: Evaluation | None) -> None:
+        assignment: Assignment = trial.config["assignment"]
+        name = f"{self._name}: {assignment.label}"
+        if latest:
+            name += f", step {latest.step}, {assignment.objective.name} {words.number(latest.value)}"
+        internals.name_tasks(trial, name)
+
     def on_step_begin(self, iteration: int, trials: list[Trial], **info: Any) -> None:
         _guarded(self._tick)
 
     def on_trial_start(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
-        internals.name_tasks(trial, f"{self._name}: {trial.config['assignment'].label}")
+        self._name_tasks(trial, trial.config["assignment"].start)
+
+    def on_trial_result(
+        self, iteration: int, trials: list[Trial], trial: Trial, result: dict[str, Any], **info: Any
+    ) -> None:
+        if isinstance(outcome := result["update"].outcome, Evaluation):
+            self._name_tasks(trial, outcome)
 
 
 def run_assignments(dispatcher: Dispatcher, spec: Spec, slots: Callable[[], int], tick: Callable[[], None]) -> None:

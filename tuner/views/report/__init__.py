@@ -1,5 +1,1 @@
-"""`report.html`: one self-contained page."""
-
-from tuner.views.report.page import render
-
-__all__ = ["render"]
+"""`report.html` and `compare.html`, each one self-contained page."""

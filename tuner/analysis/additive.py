@@ -1,0 +1,65 @@
+"""An additive model: the response is a sum of terms and noise. Each term is a random effect with its own variance.
+
+A term that the data do not support gets none, so it takes no evidence away from the others.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+from scipy.optimize import minimize
+from scipy.special import ndtr
+
+_LOG_RATIOS = -9.0, 7.0  # the limits of a term's variance over that of the noise
+_DRAWS = 2000
+
+
+class Additive:
+    """`bases` has a matrix for each term, with a row for each observation. Their columns must have mean 0."""
+
+    def __init__(self, bases: Sequence[np.ndarray], response: np.ndarray) -> None:
+        design, centred = np.hstack(bases), response - response.mean()
+        self._terms = np.repeat(np.arange(len(bases)), [basis.shape[1] for basis in bases])
+        self._gram, self._projection = design.T @ design, design.T @ centred
+        self._total, self._degrees = float(centred @ centred), len(response) - 1
+        self._deviance, self._log_ratios = self._fit(np.zeros(len(bases)))
+
+    def _posterior(self, log_ratios: np.ndarray) -> tuple[np.ndarray, np.ndarray, float, float]:
+        """Of the weights, in units of their prior spread: mean and covariance; the noise's variance; the deviance."""
+        scale = np.exp(log_ratios / 2)[self._terms]
+        factor = cho_factor(np.eye(len(scale)) + self._gram * np.outer(scale, scale))
+        covariance = cho_solve(factor, np.eye(len(scale)))
+        mean = covariance @ (scale * self._projection)
+        noise = (self._total - mean @ (scale * self._projection)) / self._degrees
+        return mean, covariance, noise, self._degrees * np.log(noise) + 2 * np.log(factor[0].diagonal()).sum()
+
+    def _fit(self, start: np.ndarray, without: int | None = None) -> tuple[float, np.ndarray]:
+        """By restricted maximum likelihood."""
+
+        def deviance_and_gradient(log_ratios: np.ndarray) -> tuple[float, np.ndarray]:
+            mean, covariance, noise, deviance = self._posterior(log_ratios)
+            return deviance, np.bincount(self._terms, 1 - covariance.diagonal() - mean**2 / noise)
+
+        bounds = [(-50, -50) if term == without else _LOG_RATIOS for term in range(len(start))]
+        found = minimize(deviance_and_gradient, start, jac=True, method="L-BFGS-B", bounds=bounds)
+        return float(found.fun), found.x
+
+    def p_value(self, term: int) -> float:
+        """Of the likelihood ratio against the model without the term. One-sided, as no variance is below 0."""
+        start = np.maximum(self._log_ratios, -2)  # from lower down, another term could not take this one's place
+        deviance, _ = self._fit(start, without=term)
+        return float(ndtr(-np.sqrt(max(0, deviance - self._deviance))))
+
+    def draws(self, term: int, basis: np.ndarray) -> np.ndarray:
+        """The term at the rows of `basis`, as the data allow it: a row for each draw.
+
+        Its variance is at least the noise's here. Otherwise an effect that was not found would look surely absent.
+        """
+        log_ratios = self._log_ratios.copy()
+        log_ratios[term] = max(log_ratios[term], 0)
+        mean, covariance, noise, _ = self._posterior(log_ratios)
+        own, rng = self._terms == term, np.random.default_rng(0)
+        noises = noise * self._degrees / rng.chisquare(self._degrees, (_DRAWS, 1))
+        spread = rng.standard_normal((_DRAWS, own.sum())) @ np.linalg.cholesky(covariance[np.ix_(own, own)]).T
+        weights = (mean[own] + np.sqrt(noises) * spread) * np.exp(log_ratios[term] / 2)
+        return np.asarray(weights @ basis.T)

@@ -1,0 +1,39 @@
+"""How much of the winner's lead over the baseline comes from averaging its weights."""
+
+from dataclasses import dataclass
+from statistics import fmean
+
+from tuner.analysis.confirmation import Candidate
+from tuner.analysis.result import Result
+from tuner.analysis.verdict import welch
+
+
+@dataclass(frozen=True)
+class AverageShare:
+    """Both are gains, whatever the objective's direction."""
+
+    lead: float
+    from_average: float
+    interval: tuple[float, float] | None  # None: from one checkpoint
+
+
+def _changes(candidate: Candidate) -> list[float]:
+    return [value - raw for value, raw in zip(candidate.values, candidate.raw_values, strict=False)]
+
+
+def average_share(result: Result) -> AverageShare | None:
+    """From the confirmation, with every checkpoint of both sides scored without its average. Or else from `best/`."""
+    best, checkpoint, sign = result.best, result.best_checkpoint, -1 if result.objective.mode == "min" else 1
+    if best is None or checkpoint is None or best.trial == 0:
+        return None
+    candidates = {item.trial: item for item in result.confirmation.candidates} if result.confirmation else {}
+    baseline, won = candidates.get(0), candidates.get(best.trial)
+    if baseline and won and baseline.raw_values and won.raw_values:
+        if not any(_changes(won)):
+            return None
+        sides = [[sign * change for change in _changes(side)] for side in (baseline, won)]
+        return AverageShare(sign * (best.value - fmean(baseline.values)), *welch(*sides))
+    value, reference = checkpoint.metrics.get(result.objective.name), result.trials[0].value
+    if checkpoint.raw_value is None or value is None or reference is None:
+        return None
+    return AverageShare(sign * (value - reference), sign * (value - checkpoint.raw_value), None)

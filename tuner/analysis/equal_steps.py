@@ -1,0 +1,55 @@
+"""Trials side by side at one step. A trial that trained longer looks better whatever its settings."""
+
+import math
+from dataclasses import dataclass
+
+from tuner.record.model import Snapshot, Trial
+
+_NEARLY_ALL = 0.9
+_FEWEST_LATER = 20
+
+
+@dataclass(frozen=True)
+class Section:
+    """The trials that reached a step, with their best costs up to it."""
+
+    step: int
+    trials: tuple[Trial, ...]
+    costs: tuple[float, ...]  # infinite for one that had diverged by then, or was disqualified throughout
+
+
+def is_beside_the_space(snapshot: Snapshot, trial: Trial) -> bool:
+    """Whether it changes a setting that is not searched, as a point under `include` may."""
+    others = trial.params.keys() - snapshot.spec.space.keys()
+    return any(trial.params[key] != snapshot.baseline.setting(key) for key in others)
+
+
+def _reach(trial: Trial) -> float:
+    """A script's whole run may be shorter than another's, and a diverged trial would never have got better."""
+    return math.inf if trial.state in ("completed", "diverged") else trial.step
+
+
+def _cost(snapshot: Snapshot, trial: Trial, step: int) -> float:
+    if trial.state == "diverged" and trial.step < step:
+        return math.inf
+    eligible = (item for item in trial.evaluations if item.step <= step and not item.disqualification)
+    return min((snapshot.cost(item.value) for item in eligible), default=math.inf)
+
+
+def sections(snapshot: Snapshot) -> list[Section]:
+    """At the last step that nearly all trials reached. Then at a later one, if many were promoted that far."""
+    told = (trial for trial in snapshot.trials if trial.has_result or trial.state == "diverged")
+    trials = [trial for trial in told if not is_beside_the_space(snapshot, trial)]
+    last = max((trial.step for trial in trials), default=0)
+    if not last:
+        return []
+    reaches = sorted((int(min(_reach(trial), last)) for trial in trials if trial.step), reverse=True)
+    steps = [reaches[math.ceil(_NEARLY_ALL * len(reaches)) - 1]]
+    trained = sorted((min(trial.step, last) for trial in trials), reverse=True)
+    if len(trained) >= _FEWEST_LATER and trained[_FEWEST_LATER - 1] > steps[0]:
+        steps.append(trained[_FEWEST_LATER - 1])
+    found = []
+    for step in steps:
+        there = tuple(trial for trial in trials if _reach(trial) >= step)
+        found.append(Section(step, there, tuple(_cost(snapshot, trial, step) for trial in there)))
+    return found
