@@ -41,10 +41,11 @@ def serve(arguments: argparse.Namespace) -> None:
     if not folder.mlflow.exists():
         raise BadInput(f"{folder.path}: has no mlflow.db. A search makes one, unless MLFLOW_TRACKING_URI is set.")
     from tuner.record.study import sqlite_uri
-    from tuner.views.mlflow import access
+    from tuner.views.mlflow import access, view
     from tuner.views.mlflow.tracking import artifact_root, follow_move
 
     follow_move(folder.mlflow, artifact_root(folder))
+    page = view.first_page(folder)
     keep_local()
     Signals()
     port, token = _port(arguments.port), secrets.token_hex(24)
@@ -76,8 +77,7 @@ def serve(arguments: argparse.Namespace) -> None:
             if server.poll() is not None or time.monotonic() > deadline:
                 raise RunFailed(f"The MLflow server did not start. See {folder.log}.")
             time.sleep(0.2)
-        link = f"http://{_HOST}:{port}/?token={token}#/experiments/1/runs?workflowType=machine_learning"
-        print(f"MLflow UI: {link} (Ctrl-C stops it)", flush=True)
+        print(f"MLflow UI: http://{_HOST}:{port}/?token={token}{page} (Ctrl-C stops it)", flush=True)
         raise RunFailed(f"The MLflow server ended with status {server.wait()}. See {folder.log}.")
     finally:
         with suppress(psutil.NoSuchProcess):

@@ -21,6 +21,13 @@ def _changes(candidate: Candidate) -> list[float]:
     return [value - raw for value, raw in zip(candidate.values, candidate.raw_values, strict=False)]
 
 
+def _baseline_value(result: Result, confirmed: Candidate | None) -> float | None:
+    """Of the same kind as the winner's."""
+    if confirmed:
+        return confirmed.mean
+    return next((point.mean for point in result.points or () if 0 in point.trials), result.trials[0].value)
+
+
 def average_share(result: Result) -> AverageShare | None:
     """From the confirmation, with every checkpoint of both sides scored without its average. Or else from `best/`."""
     best, checkpoint, sign = result.best, result.best_checkpoint, -1 if result.objective.mode == "min" else 1
@@ -33,7 +40,7 @@ def average_share(result: Result) -> AverageShare | None:
             return None
         sides = [[sign * change for change in _changes(side)] for side in (baseline, won)]
         return AverageShare(sign * (best.value - fmean(baseline.values)), *welch(*sides))
-    value, reference = checkpoint.metrics.get(result.objective.name), result.trials[0].value
+    value, reference = checkpoint.metrics.get(result.objective.name), _baseline_value(result, baseline)
     if checkpoint.raw_value is None or value is None or reference is None:
         return None
-    return AverageShare(sign * (value - reference), sign * (value - checkpoint.raw_value), None)
+    return AverageShare(sign * (best.value - reference), sign * (value - checkpoint.raw_value), None)

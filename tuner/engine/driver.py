@@ -13,6 +13,7 @@ from tuner.spec.plan import Plan
 from tuner.support import logs, privacy
 from tuner.support.signals import Signals
 from tuner.views.mlflow.mirror import Mirror
+from tuner.views.mlflow.tracking import check_server_uri
 from tuner.views.terminal import Terminal
 
 
@@ -27,6 +28,7 @@ def run_on_ray(plan: Plan, folder: Folder, options: Options, address: str | None
     signals, terminal = Signals(), Terminal()
     privacy.keep_local()  # before the session reaches its stores
     logs.adopt()
+    check_server_uri()
     with ExitStack() as stack:
         session = Session(plan, "run", folder, stack, options)
         spec = session.plan.spec
@@ -76,4 +78,4 @@ def run_on_ray(plan: Plan, folder: Folder, options: Options, address: str | None
             connection.close()
             mirror.interrupt(hurry=isinstance(error, Stopped))
             raise
-        search.conclude()
+        search.conclude(mirror.link)

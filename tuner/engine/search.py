@@ -52,12 +52,11 @@ class Search:
             progress.write(self._session.folder, self.dispatcher.forecast())
             self._told_at = time.monotonic()
 
-    def conclude(self) -> None:
+    def conclude(self, mlflow_link: str | None = None) -> None:
         snapshot, session, dispatcher = self._record.snapshot, self._session, self.dispatcher
         notes = words.limits(snapshot, dispatcher.forecast().trials)
-        self._terminal.conclude(
-            snapshot, session.folder, session.command, notes, dispatcher.retries, len(dispatcher.broken)
-        )
+        self._terminal.conclude(snapshot, notes, dispatcher.retries, len(dispatcher.broken))
+        self._terminal.point_to_results(snapshot, session.folder, session.command, mlflow_link)
         if not snapshot.ranking():
             way_out = "\nOnce the cause is cured, add --retry-failed." if snapshot.has_evaluations else ""
             raise RunFailed(f"No trial gave a result.\n{words.failure(snapshot.baseline)}{way_out}")

@@ -164,6 +164,14 @@ class Trial(Frozen):
         return self.ending.output if self.ending else None
 
     @property
+    def pictured(self) -> list[Evaluation]:
+        """The evaluations that have pictures. What a script has left in its output counts as the last one's."""
+        evaluations = list(self.evaluations)
+        if self.output and evaluations:
+            evaluations[-1] = evaluations[-1].model_copy(update={"pictures": self.output.pictures})
+        return [item for item in evaluations if item.pictures]
+
+    @property
     def can_resume(self) -> bool:
         return self.ending is not None and self.ending.was_paused
 

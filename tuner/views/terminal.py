@@ -177,9 +177,7 @@ class Terminal:
         for trial in sorted(broken, key=lambda trial: (trial.state == "failed", trial.time))[-_FAILURES:]:
             self.say(f"{trial.label} {trial.state}: {words.brief(trial.reason or '')}", _STYLES[trial.state])
 
-    def conclude(
-        self, snapshot: Snapshot, folder: Folder, command: Command, notes: list[str], retries: int, avoided: int
-    ) -> None:
+    def conclude(self, snapshot: Snapshot, notes: list[str], retries: int, avoided: int) -> None:
         result = summarise(snapshot)
         self._print(self._table(snapshot, _TABLE_ROWS))
         for line in notes:
@@ -197,10 +195,12 @@ class Terminal:
             self.say(f"{words.counted(retries, 'failed attempt')} led to a retry in a fresh worker.", "yellow")
         if avoided:
             self.say(f"Avoided as broken: {words.counted(avoided, 'slot')}.", "yellow")
+
+    def point_to_results(self, snapshot: Snapshot, folder: Folder, command: Command, mlflow_link: str | None) -> None:
         place = nearby(folder.path)
         quoted = shlex.quote(str(place))
         self.say("")
-        self.say(f"Results:  {place}/result.json" + (", trials.csv, best/ and best.yaml" if result.best else ""))
+        self.say(f"Results:  {place}/result.json, trials.csv" + (", best/ and best.yaml" if winner(snapshot) else ""))
         self.say(f"Report:   {place}/report.html" if command == "run" else f"Report:   python -m tuner.report {quoted}")
         if command == "run":
-            self.say(f"MLflow:   python -m tuner.ui {quoted}")
+            self.say(f"MLflow:   {mlflow_link or f'python -m tuner.ui {quoted}'}")

@@ -16,6 +16,10 @@ from werkzeug.http import dump_cookie
 TOKEN_VARIABLE = "MLFLOW_TRACKING_TOKEN"  # MLflow's client sends it, too
 _NO_TOKEN = "This server needs its token. Open the link with ?token=..., or set MLFLOW_TRACKING_TOKEN for a client.\n"
 _OTHER_ORIGIN = "This server does not answer pages from another origin.\n"
+_HIDE_ASSISTANT = (
+    b'<script>localStorage.setItem("mlflow.assistant.fab.autoOpenedOnFirstLoad_v1", "true")</script>'
+    b'<style>[data-assistant-ui], [data-component-id*="assistant"] {display: none !important}</style>'
+)
 
 control_socket_disable = True  # nothing uses it
 
@@ -68,10 +72,24 @@ class TokenGate:
         return self._application(request.environ | {"QUERY_STRING": query}, start_with_cookie)
 
 
+def without_assistant(application: WSGIApplication) -> WSGIApplication:
+    """Under Gunicorn, MLflow's assistant has no back end. Its page would open the panel anyway, and has no switch."""
+
+    def answer(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        if environ["PATH_INFO"] != "/":
+            return application(environ, start_response)
+        unconditional = {key: value for key, value in environ.items() if not key.startswith("HTTP_IF_")}
+        page = Response.from_app(application, unconditional, buffered=True)
+        page.set_data(page.get_data().replace(b"</head>", _HIDE_ASSISTANT + b"</head>", 1))
+        return page(environ, start_response)
+
+    return answer
+
+
 def on_starting(server: Any) -> None:
     if not os.environ.get(TOKEN_VARIABLE):
         raise RuntimeError(f"{TOKEN_VARIABLE} must hold the server's token")
 
 
 def post_worker_init(worker: Any) -> None:
-    worker.wsgi = TokenGate(worker.wsgi, os.environ[TOKEN_VARIABLE])
+    worker.wsgi = TokenGate(without_assistant(worker.wsgi), os.environ[TOKEN_VARIABLE])

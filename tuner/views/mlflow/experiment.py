@@ -1,26 +1,22 @@
 """One MLflow experiment, brought up to date with the record. Every step can be repeated without doubling anything."""
 
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run, RunTag, ViewType
+from mlflow.utils.validation import MAX_ENTITIES_PER_BATCH, MAX_PARAMS_TAGS_PER_BATCH
 
 from tuner.analysis import confirmation
 from tuner.record.model import Group, Snapshot, Trial
 from tuner.record.store import Store
-from tuner.support.files import slug, to_json
-from tuner.views.mlflow.names import distinct, metric_name
+from tuner.support.files import to_json
+from tuner.views.mlflow import images, view
+from tuner.views.mlflow.names import SEARCH_TAG, best_name, distinct, metric_name
 
+_UID, _STEP = "tuner.uid", "tuner.step"
 _STATUS = {"completed": "FINISHED", "stopped": "FINISHED", "diverged": "FAILED", "failed": "FAILED"}
-_SEARCH, _UID, _STEP = "tuner.search", "tuner.uid", "tuner.step"
-_LONGEST_FOLDER = 60  # characters, each of up to four bytes
-
-
-def _picture_folders(trial: Trial) -> dict[str, str]:
-    final = [trial.output.pictures] if trial.output else []
-    return distinct([*(item.pictures for item in trial.evaluations), *final], lambda name: slug(name[:_LONGEST_FOLDER]))
 
 
 def _milliseconds(seconds: float) -> int:
@@ -33,23 +29,59 @@ class _Mirrored:
     step: int  # -1 before the settings are logged
     status: str
     end_time: int | None = None
+    best: float | None = None
+    has_images: bool = False
     has_reason: bool = False
     deleted: bool = False
-    seen: object = None
+    seen: object = None  # the scores
+
+
+@dataclass
+class _Batch:
+    """All that a run lacks. Each call costs more than its content, so there are as few as MLflow allows."""
+
+    files: dict[str, bytes] = field(default_factory=dict)
+    metrics: list[Metric] = field(default_factory=list)
+    params: list[Param] = field(default_factory=list)
+    tags: dict[str, str] = field(default_factory=dict)
+
+    def send(self, client: MlflowClient, run_id: str) -> None:
+        """The tags go last, since they say what has been logged."""
+        if self.files:
+            with tempfile.TemporaryDirectory() as scratch:
+                for name, content in self.files.items():
+                    Path(scratch, name).parent.mkdir(exist_ok=True)
+                    Path(scratch, name).write_bytes(content)
+                client.log_artifacts(run_id, scratch)
+        metrics, params, tags = self.metrics, self.params, [RunTag(key, value) for key, value in self.tags.items()]
+        if len(metrics) + len(params) + len(tags) > MAX_ENTITIES_PER_BATCH or len(params) > MAX_PARAMS_TAGS_PER_BATCH:
+            client.log_batch(run_id, metrics, params)  # the client would split it, and send the tags first
+            metrics, params = [], []
+        if metrics or params or tags:
+            client.log_batch(run_id, metrics, params, tags)
 
 
 class Experiment:
     def __init__(self, client: MlflowClient, store: Store, snapshot: Snapshot, group: Group, root: str | None) -> None:
         self._client, self._store = client, store
-        self.name, self._id = self._find(snapshot, group, root)
+        self.name, self.id = self._find(snapshot, group, root)
+        self._view = ""
         self._runs: dict[str, _Mirrored] = {}
         uids = {trial.uid for trial in snapshot.everything}
         for run in self._existing():
             uid, deleted = run.data.tags[_UID], run.info.lifecycle_stage == "deleted"
             if uid in uids and uid not in self._runs:
                 info, tags = run.info, run.data.tags
-                step = int(tags.get(_STEP, -1))
-                self._runs[uid] = _Mirrored(info.run_id, step, info.status, info.end_time, "reason" in tags, deleted)
+                self._runs[uid] = _Mirrored(
+                    info.run_id,
+                    int(tags.get(_STEP, -1)),
+                    info.status,
+                    info.end_time,
+                    best=run.data.metrics.get(best_name(snapshot.objective)),
+                    has_images=images.TAG in tags,
+                    has_reason="reason" in tags,
+                    deleted=deleted,
+                )
             elif not deleted:  # of a search that began again, or made twice by a call that timed out
                 client.delete_run(run.info.run_id)
 
@@ -59,16 +91,16 @@ class Experiment:
         for name in [base, *(f"{base}-{search_id}{'+' * attempt}" for attempt in range(100))]:
             found = self._client.get_experiment_by_name(name)
             if found is None:
-                return name, self._client.create_experiment(name, root and f"{root}/{group}s", {_SEARCH: search_id})
-            if found.lifecycle_stage == "active" and found.tags.get(_SEARCH, search_id) == search_id:
-                self._client.set_experiment_tag(found.experiment_id, _SEARCH, search_id)
+                return name, self._client.create_experiment(name, root and f"{root}/{group}s", {SEARCH_TAG: search_id})
+            if found.lifecycle_stage == "active" and found.tags.get(SEARCH_TAG, search_id) == search_id:
+                self._client.set_experiment_tag(found.experiment_id, SEARCH_TAG, search_id)
                 return name, found.experiment_id
         raise RuntimeError(f"every experiment name for {base!r} is taken")
 
     def _existing(self) -> list[Run]:
         runs, token = [], None
         while True:
-            page = self._client.search_runs([self._id], run_view_type=ViewType.ALL, page_token=token)
+            page = self._client.search_runs([self.id], run_view_type=ViewType.ALL, page_token=token)
             runs += [run for run in page if _UID in run.data.tags]
             if not (token := page.token):
                 return sorted(runs, key=lambda run: (run.info.lifecycle_stage, -int(run.data.tags.get(_STEP, -1))))
@@ -85,95 +117,87 @@ class Experiment:
             if not run.deleted:
                 self._client.delete_run(run.run_id)
 
+    def save_view(self, snapshot: Snapshot) -> None:
+        state = view.table(snapshot.objective, snapshot.spec.space) | view.charts(snapshot)
+        if (saved := view.saved(state, snapshot.baseline.time)) != self._view:
+            self._client.set_experiment_tag(self.id, view.TAG, saved)
+            self._view = saved
+
     def mirror(self, snapshot: Snapshot, trial: Trial, interrupted: bool) -> None:
+        """After an error this object is out of step, and must be made anew."""
         if not trial.settings and not trial.ending:
             return  # an enqueued point that is still waiting
         if trial.uid not in self._runs:
             number = trial.number if trial.repeats is None else trial.repeats
             tags = {_UID: trial.uid, "trial": str(number), "state": "unfinished"}
-            created = self._client.create_run(self._id, _milliseconds(trial.time), tags, trial.label).info
+            created = self._client.create_run(self.id, _milliseconds(trial.time), tags, trial.label).info
             self._runs[trial.uid] = _Mirrored(created.run_id, -1, created.status)
-        run = self._runs[trial.uid]
-        status = _STATUS.get(trial.state, "KILLED" if interrupted else "RUNNING")
+        run, batch = self._runs[trial.uid], _Batch()
         if run.deleted:
             return
+        status = _STATUS.get(trial.state, "KILLED" if interrupted else "RUNNING")
+        end_time = _milliseconds(trial.ending.time) if trial.ending else None
+        has_other_status = run.status != status or (end_time is not None and run.end_time != end_time)
+        if run.step < trial.step or has_other_status or not run.has_images:
+            self._add_images(batch, run, trial)
+            self._add_best(batch, run, snapshot, trial)
         if run.step < trial.step:
-            self._log_progress(run, snapshot, trial)
-        ended_anew = trial.ending and run.end_time != _milliseconds(trial.ending.time)
-        if run.status != status or ended_anew:
-            self._log_status(run, snapshot, trial, status)
+            self._add_progress(batch, run, snapshot, trial)
+        if has_other_status:
+            self._add_state(batch, run, trial)
         if trial.ending and trial.role != "candidate":
-            self._log_scores(run, snapshot, trial)
+            self._add_scores(batch, run, snapshot, trial)
+        batch.send(self._client, run.run_id)
+        if has_other_status and end_time is not None:
+            self._client.set_terminated(run.run_id, status, end_time)
+        elif has_other_status:
+            self._client.update_run(run.run_id, status)
+        run.status, run.end_time = status, end_time
 
-    def _pictures(self, pictures: dict[str, str], step: int, folders: dict[str, str]) -> dict[str, bytes]:
-        found = {name: self._store.picture(file) for name, file in pictures.items()}
-        return {f"pictures/{folders[name]}/step-{step:07d}.png": png for name, png in found.items() if png}
+    def _add_images(self, batch: _Batch, run: _Mirrored, trial: Trial) -> None:
+        """A run from release 0.1.0 has its pictures where the image grid does not look, so it gets them all."""
+        if files := images.files(self._store, trial, run.step if run.has_images else -1):
+            batch.files |= files
+            batch.tags[images.TAG] = "True"
+        run.has_images = True
 
-    def _log_files(self, run: _Mirrored, files: dict[str, bytes]) -> None:
-        if files:
-            with tempfile.TemporaryDirectory() as scratch:
-                for name, content in files.items():
-                    Path(scratch, name).parent.mkdir(parents=True, exist_ok=True)
-                    Path(scratch, name).write_bytes(content)
-                self._client.log_artifacts(run.run_id, scratch)
+    def _add_best(self, batch: _Batch, run: _Mirrored, snapshot: Snapshot, trial: Trial) -> None:
+        """MLflow's table shows the value of the latest step, and a new best always has a later one."""
+        if trial.has_result and (peak := snapshot.peak(trial)).value != run.best:
+            batch.metrics.append(Metric(best_name(snapshot.objective), peak.value, _milliseconds(peak.time), peak.step))
+            run.best = peak.value
 
-    def _log_progress(self, run: _Mirrored, snapshot: Snapshot, trial: Trial) -> None:
-        files: dict[str, bytes] = {}
-        earlier: dict[str, str] = {}
-        metrics, params = [], []
-        objective, folders = snapshot.objective.name, _picture_folders(trial)
+    def _add_progress(self, batch: _Batch, run: _Mirrored, snapshot: Snapshot, trial: Trial) -> None:
+        objective = snapshot.objective.name
         ours = [metric_name(f"{prefix}_{objective}") for prefix in ("best", "rescored", "also")]
         names = distinct([[objective], *(item.metrics for item in trial.evaluations)], reserved=ours)
         if run.step < 0:
             settings = trial.settings | trial.params
-            params = [Param(name, str(settings[key])) for key, name in distinct([settings]).items()]
-            files["spec.json"] = to_json(snapshot.spec.to_data()).encode()
-            files["versions.json"] = to_json(snapshot.header.versions).encode()
+            batch.params += [Param(name, str(settings[key])) for key, name in distinct([settings]).items()]
+            batch.files["spec.json"] = to_json(snapshot.spec.to_data()).encode()
+            batch.files["versions.json"] = to_json(snapshot.header.versions).encode()
         for item in trial.evaluations:
             if item.step > run.step:
                 when = _milliseconds(item.time)
-                metrics += [Metric(names[name], value, when, item.step) for name, value in item.metrics.items()]
-                files |= self._pictures(dict(item.pictures.items() - earlier.items()), item.step, folders)
-            earlier = item.pictures
-        self._log_files(run, files)
-        self._client.log_batch(run.run_id, metrics, params)
-        tags = {_STEP: str(trial.step), "protocol": snapshot.objective.protocol or ""}
-        self._client.log_batch(run.run_id, tags=[RunTag(key, value) for key, value in tags.items()])
+                batch.metrics += [Metric(names[name], value, when, item.step) for name, value in item.metrics.items()]
+        batch.tags |= {_STEP: str(trial.step), "protocol": snapshot.objective.protocol or ""}
         run.step = trial.step
 
-    def _log_status(self, run: _Mirrored, snapshot: Snapshot, trial: Trial, status: str) -> None:
+    def _add_state(self, batch: _Batch, run: _Mirrored, trial: Trial) -> None:
         if run.has_reason and not trial.reason:  # from before another try
             self._client.delete_tag(run.run_id, "reason")
         run.has_reason = bool(trial.reason)
-        if ending := trial.ending:
-            if ending.traceback:
-                self._client.log_text(run.run_id, ending.traceback, "traceback.txt")
-            if ending.output:
-                self._log_files(run, self._pictures(ending.output.pictures, trial.step, _picture_folders(trial)))
-            peak = [snapshot.peak(trial)] if trial.has_result else []
-            name = metric_name(f"best_{snapshot.objective.name}")
-            self._client.log_batch(
-                run.run_id,
-                metrics=[Metric(name, item.value, _milliseconds(item.time), item.step) for item in peak],
-                tags=[
-                    RunTag(key, value) for key, value in (("state", ending.state), ("reason", ending.reason)) if value
-                ],
-            )
-            self._client.set_terminated(run.run_id, status, _milliseconds(ending.time))
-            run.end_time = _milliseconds(ending.time)
-        else:
-            self._client.set_tag(run.run_id, "state", trial.state)
-            self._client.update_run(run.run_id, status)
-        run.status = status
+        batch.tags |= {key: value for key, value in (("state", trial.state), ("reason", trial.reason)) if value}
+        if trial.ending and trial.ending.traceback:
+            batch.files["traceback.txt"] = trial.ending.traceback.encode()
 
-    def _log_scores(self, run: _Mirrored, snapshot: Snapshot, trial: Trial) -> None:
+    def _add_scores(self, batch: _Batch, run: _Mirrored, snapshot: Snapshot, trial: Trial) -> None:
         scores = {name: snapshot.scores.get(key) for name, key in confirmation.measurements(snapshot, trial).items()}
         if trial.ending and scores != run.seen:
             when = _milliseconds(trial.ending.time)
-            metrics = [
+            batch.metrics += [
                 Metric(metric_name(f"{prefix}_{snapshot.objective.name}"), score.value, when, snapshot.peak(trial).step)
                 for prefix, score in scores.items()
                 if score and score.value is not None
             ]
-            self._client.log_batch(run.run_id, metrics)
             run.seen = scores

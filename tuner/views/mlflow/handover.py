@@ -15,6 +15,7 @@ from tuner.spec.plan import Plan
 from tuner.support.files import slug
 
 _CHECKPOINT = "tuner.checkpoint"
+_WINNER = " (winner)"  # after the run's name, which every table and chart shows
 
 
 class ExportFailed(Exception):
@@ -62,9 +63,11 @@ def hand_over(
         checkpoint += f"-{won.run.step}"
     for other in client.search_runs([run.info.experiment_id], "tags.best = 'true'"):
         if other.info.run_id != run_id:
+            client.update_run(other.info.run_id, name=(other.info.run_name or "").removesuffix(_WINNER))
             client.delete_tag(other.info.run_id, "best")
     client.set_tag(run_id, "best", "true")
-    for file in (folder.result, folder.report, folder.best_spec, folder.spec):
+    client.update_run(run_id, name=(run.info.run_name or "").removesuffix(_WINNER) + _WINNER)
+    for file in (folder.result, folder.trials, folder.report, folder.best_spec, folder.spec):
         client.log_artifact(run_id, str(file))
     # Named after the checkpoint: a later confirmation may give the same trial another, and versions must not change.
     path, score = f"best/{checkpoint}", snapshot.scores.get(won.test_key)

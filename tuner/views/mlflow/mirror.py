@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import threading
+import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -15,16 +16,17 @@ from tuner.record.model import Group
 from tuner.record.store import open_store
 from tuner.spec.plan import Plan
 from tuner.support.files import folder_size
-from tuner.views.mlflow import tracking
+from tuner.views.mlflow import tracking, view
 from tuner.views.words import brief
 
 if TYPE_CHECKING:
     from tuner.views.mlflow.experiment import Experiment
 
 _SECONDS = 3
-_SERVER_SECONDS = 60  # how long a finished search waits for a slow server, beside the time for its checkpoint
+_SERVER_SECONDS = 60  # how long a finished search waits for a server's progress, beside the time for its checkpoint
 _SLOWEST_UPLOAD = 500_000  # bytes a second
 _HURRY_SECONDS = 8
+_PROGRESS_SECONDS = 5
 
 
 class Mirror:
@@ -33,22 +35,36 @@ class Mirror:
         self._experiments: dict[Group, Experiment] = {}
         self._place = tracking.server_uri() or str(folder.mlflow)
         self._failing = self._interrupted = False
+        self._mirrored = 0  # how often a run has been brought up to date
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._follow, daemon=True)
         self._thread.start()
 
+    @property
+    def link(self) -> str | None:
+        """To the search on the user's own server. None: it is in the output folder."""
+        uri, experiment = tracking.server_uri(), self._experiments.get("trial")
+        if uri and experiment and uri.startswith("http"):
+            return f"{tracking.without_login(uri).rstrip('/')}/{view.page(experiment.id)}"
+        return uri
+
     def finish(self) -> None:
         """Catch up, and hand the winner over."""
         size = folder_size(self._folder.best)
-        self._close(_SERVER_SECONDS + 2 * size / _SLOWEST_UPLOAD if tracking.server_uri() else None)
+        self._closing.set()
+        before = -1
+        while self._thread.is_alive() and self._mirrored != before:
+            before = self._mirrored
+            self._thread.join(_SERVER_SECONDS + 2 * size / _SLOWEST_UPLOAD if tracking.server_uri() else None)
+        self._say_if_behind()
 
     def interrupt(self, hurry: bool) -> None:
         self._interrupted = True
-        self._close(_HURRY_SECONDS if hurry else _SERVER_SECONDS)
-
-    def _close(self, seconds: float | None) -> None:
         self._closing.set()
-        self._thread.join(seconds)
+        self._thread.join(_HURRY_SECONDS if hurry else _SERVER_SECONDS)
+        self._say_if_behind()
+
+    def _say_if_behind(self) -> None:
         if self._failing or self._thread.is_alive():
             self._say(f"MLflow at {self._place} is not up to date. The same command catches it up.")
 
@@ -80,11 +96,17 @@ class Mirror:
 
         snapshot = self._record.snapshot
         root = None if tracking.server_uri() else tracking.artifact_root(self._folder)
-        for trial in snapshot.everything:
+        told_at = time.monotonic()
+        for done, trial in enumerate(snapshot.everything):
+            if time.monotonic() - told_at > _PROGRESS_SECONDS:
+                self._say(f"MLflow is catching up: {done} of {len(snapshot.everything)} runs.")
+                told_at = time.monotonic()
             if trial.group not in self._experiments:
                 store = open_store(self._store)
                 self._experiments[trial.group] = Experiment(self._client, store, snapshot, trial.group, root)
             self._experiments[trial.group].mirror(snapshot, trial, self._interrupted)
+            self._mirrored += 1
+        self._experiments["trial"].save_view(snapshot)
         for experiment in self._experiments.values():
             experiment.drop_replaced(snapshot)
 

@@ -4,6 +4,9 @@ import re
 from collections.abc import Callable, Iterable
 from itertools import count
 
+from trainables import Objective
+
+SEARCH_TAG = "tuner.search"  # of an experiment, with the search's id
 _LONGEST = 240  # of MLflow's 250, so that a number fits after it
 
 
@@ -11,6 +14,10 @@ def metric_name(name: str) -> str:
     """MLflow refuses a whole batch for one name that it cannot use as a path."""
     parts = (re.sub(r"[^\w.\- ]", "_", part).strip(".") or "_" for part in name[:_LONGEST].split("/"))
     return "/".join(parts)[:_LONGEST]
+
+
+def best_name(objective: Objective) -> str:
+    return metric_name(f"best_{objective.name}")
 
 
 def distinct(

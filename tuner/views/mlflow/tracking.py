@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
 
+from tuner.errors import BadInput
 from tuner.record.folder import Folder
 from tuner.record.study import sqlite_uri
 from tuner.support import logs
@@ -30,11 +31,28 @@ def server_uri() -> str | None:
     return os.environ.get("MLFLOW_TRACKING_URI") or None
 
 
+def check_server_uri() -> None:
+    """No later catch-up could cure these, so they must not wait until the search has ended."""
+    if not (uri := server_uri()):
+        return
+    is_folder = uri.lower().startswith("file:") or not ("://" in uri or uri.startswith(("databricks", "arn:")))
+    if is_folder and os.environ.get("MLFLOW_ALLOW_FILE_STORE", "").lower() not in ("true", "1"):
+        raise BadInput(
+            f"MLFLOW_TRACKING_URI: {uri} would be a folder of files, which MLflow no longer writes to. Give "
+            "http://host:port or sqlite:///path/mlflow.db, or unset it to keep the runs in the output folder."
+        )
+
+
 def artifact_root(folder: Folder) -> str:
     return (folder.path / _ARTIFACTS).as_uri()
 
 
-def _without_credentials(uri: str) -> str:
+def without_login(uri: str) -> str:
+    parts = urlsplit(uri)
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+
+
+def _with_login_in_variables(uri: str) -> str:
     """MLflow repeats the URI in its errors, so a password goes into its own variable."""
     parts = urlsplit(uri)
     if parts.scheme not in ("http", "https") or parts.password is None:
@@ -42,7 +60,7 @@ def _without_credentials(uri: str) -> str:
     os.environ.update(
         MLFLOW_TRACKING_USERNAME=unquote(parts.username or ""), MLFLOW_TRACKING_PASSWORD=unquote(parts.password)
     )
-    return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+    return without_login(uri)
 
 
 def follow_move(database: Path, root: str) -> None:
@@ -71,7 +89,7 @@ def connect(folder: Folder) -> MlflowClient:
 
     logs.adopt("mlflow", "alembic")
     if uri := server_uri():
-        uri = _without_credentials(uri)
+        uri = _with_login_in_variables(uri)
         mlflow.set_tracking_uri(uri)  # MLflow resolves a proxied artifact's address through this
     else:
         if not folder.mlflow.exists():

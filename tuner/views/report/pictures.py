@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from tuner.analysis.comparison import Contender
 from tuner.analysis.result import winner
-from tuner.record.model import Evaluation, Snapshot, Trial
+from tuner.record.model import Snapshot, Trial
 from tuner.record.store import Store
 from tuner.views import words
 
@@ -24,16 +24,9 @@ def _picture(store: Store, caption: str, file: str) -> Picture | None:
     return Picture(caption, f"data:image/png;base64,{base64.b64encode(png).decode()}") if png else None
 
 
-def _pictured(trial: Trial) -> list[Evaluation]:
-    evaluations = list(trial.evaluations)
-    if trial.output and evaluations:
-        evaluations[-1] = evaluations[-1].model_copy(update={"pictures": trial.output.pictures})
-    return [item for item in evaluations if item.pictures]
-
-
 def strip(snapshot: Snapshot, store: Store, trial: Trial) -> list[Picture]:
     """The trainer's first picture at a few moments, the trial's best among them, and then the real images."""
-    shown = _pictured(trial)
+    shown = trial.pictured
     if not shown:
         return []
     last, peak = len(shown) - 1, snapshot.best_of(shown)
@@ -71,7 +64,7 @@ def side_by_side(contenders: Sequence[Contender], stores: Sequence[Store]) -> li
     """The first picture of each one's best run, and the real images once."""
     found, real = [], None
     for contender, store in zip(contenders, stores, strict=True):
-        if shown := _pictured(contender.best_run):
+        if shown := contender.best_run.pictured:
             peak = contender.snapshot.best_of(shown)
             caption = f"{contender.entry.name}, step {peak.step:,}"
             found.append(_picture(store, caption, next(iter(peak.pictures.values()))))

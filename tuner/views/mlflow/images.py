@@ -1,0 +1,48 @@
+"""Pictures under the names that MLflow's image grid reads.
+
+`log_image` would write the same, but with three calls for each, and under a random name, so that a retry doubles it.
+"""
+
+import io
+import re
+
+from PIL import Image
+
+from tuner.record.model import Trial
+from tuner.record.store import Store
+from tuner.views.mlflow.names import distinct
+
+TAG = "mlflow.loggedImages"  # without it, the UI does not look for them
+_LONGEST_KEY = 40  # characters, each of up to four bytes
+_PREVIEW = 256  # pixels, as MLflow's own
+
+
+def keys(trial: Trial) -> dict[str, str]:
+    """For each picture's name. A plus sign would end the key."""
+    groups = (item.pictures for item in trial.pictured)
+    return distinct(groups, lambda name: re.sub(r"[^\w-]", "_", name[:_LONGEST_KEY]) or "_")
+
+
+def _preview(png: bytes) -> tuple[str, bytes]:
+    """Its suffix and content. A small picture is its own, and stays sharp."""
+    image = Image.open(io.BytesIO(png))
+    if max(image.size) <= _PREVIEW:
+        return "png", png
+    image.thumbnail((_PREVIEW, _PREVIEW))
+    image.save(preview := io.BytesIO(), "webp", method=0)
+    return "webp", preview.getvalue()
+
+
+def files(store: Store, trial: Trial, after_step: int) -> dict[str, bytes]:
+    """A picture that has not changed, such as that of the real images, is logged at its first step only."""
+    found, names = {}, keys(trial)
+    earlier: dict[str, str] = {}
+    for item in trial.pictured:
+        is_new = item.step > after_step or (trial.output and item.step == trial.step)
+        for name, file in item.pictures.items() - earlier.items() if is_new else ():
+            if png := store.picture(file):
+                stem = f"images/{names[name]}+step+{item.step}+timestamp+{round(item.time * 1000)}+0"
+                suffix, preview = _preview(png)
+                found |= {f"{stem}.png": png, f"{stem}+compressed.{suffix}": preview}
+        earlier = item.pictures
+    return found
