@@ -1,4 +1,4 @@
-"""How the report, `tuner.status` and MLflow's catch-up grow with a search: 320 trials against 32, of 300 evaluations."""
+"""How the report, `tuner.status` and MLflow's catch-up grow from 32 trials to 320, of 300 evaluations each."""
 
 import math
 import random
@@ -104,10 +104,11 @@ def _catch_up(scratch: Path, trials: int, evaluations: int) -> float:
     client = tracking.connect(folder)
     from tuner.views.mlflow.experiment import Experiment
 
-    experiment = Experiment(client, FolderStore(folder.path), snapshot, "trial", tracking.artifact_root(folder))
+    experiment = Experiment(client, FolderStore(folder.path), snapshot, "trial", folder)
     began = time.perf_counter()
     for trial in snapshot.trials:
         experiment.mirror(snapshot, trial, interrupted=False)
+    experiment.commit(snapshot)
     return 1000 * (time.perf_counter() - began) / trials
 
 

@@ -1,8 +1,10 @@
 import gc
 import os
 import shutil
+from importlib import import_module
 
 import pytest
+from playwright.sync_api import sync_playwright
 
 from tests.support.harness import SUPPORT, Lab, free_port
 from tuner.spec.trainers import find_config
@@ -38,6 +40,46 @@ def lab(tmp_path):
 @pytest.fixture(scope="module")
 def module_lab(tmp_path_factory):
     yield from _lab(tmp_path_factory.mktemp("lab"))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    assert path, "these tests need Chromium on PATH"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def open_page(browser):
+    """Opens one of our pages once its charts are drawn. It must raise no error, and load nothing else."""
+    errors, requests, page = [], [], browser.new_page()
+    page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+    page.on("pageerror", lambda error: errors.append(str(error)))
+    page.on("request", lambda request: request.url.startswith("data:") or requests.append(request.url))
+
+    def open_page(file):
+        page.goto(file.as_uri())
+        page.wait_for_function("() => [...document.querySelectorAll('.chart')].every(c => c.querySelector('.point'))")
+        return page
+
+    yield open_page
+    assert (errors, len(requests)) == ([], 1)
+    page.close()
+
+
+@pytest.fixture
+def command(lab, monkeypatch, capsys):
+    """Runs a command that starts nothing, in this process and in the lab. Returns what it printed."""
+    monkeypatch.chdir(lab.path)
+
+    def command(name, *arguments):
+        monkeypatch.setattr("sys.argv", [name, *map(str, arguments)])
+        capsys.readouterr()
+        import_module(f"tuner.{name}").main()
+        return capsys.readouterr().out
+
+    return command
 
 
 @pytest.fixture

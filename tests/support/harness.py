@@ -25,6 +25,7 @@ from tuner.views.terminal import Terminal
 
 SUPPORT = Path(__file__).parent
 ROOT = SUPPORT.parent.parent
+MARKUP = "</script><script>window.hacked = 1</script><img src=x onerror='window.hacked = 1'><b>bold</b>"
 TOY = {
     "trainer": "toy:ToyConfig",
     "search": {"x": {"low": 0, "high": 1}, "y": {"low": 0, "high": 1}},

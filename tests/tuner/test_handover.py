@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 import tuner
+from tests.support.harness import free_port, wait_for
 from tuner.record.folder import Folder
 
 pytestmark = pytest.mark.xdist_group("handover")
@@ -47,9 +48,34 @@ print(mlflow.models.get_model_info("models:/quickstart@best").signature.inputs.i
     assert lab.python("-c", script, **variables).splitlines()[:2] == ["[(1, 1, 8, 8), (70, 1, 8, 8)]", "(-1, 128)"]
 
 
-def test_mlflow_and_the_report_hold_sample_grids(lab):
-    grids = sorted(path.name for path in lab.output.glob("mlartifacts/trials/*/artifacts/pictures/samples/*"))
-    assert grids == ["step-0000060.png"] * 2 + ["step-0000120.png"] * 2
+def test_mlflows_link_opens_on_the_objective_and_the_settings_and_its_grid_compares_samples(lab, browser):
+    ui = lab.start("-m", "tuner.ui", "runs/toy", "--port", port := free_port())
+    page = browser.new_page(viewport={"width": 1800, "height": 1000})
+    page.route(lambda url: not url.startswith(f"http://127.0.0.1:{port}/"), lambda route: route.abort())
+    page.set_default_timeout(120_000)
+    page.goto(ui.stdout.readline().split()[2])
+    page.wait_for_selector('.ag-header-cell:has-text("lambda_g")')
+    page.wait_for_selector('.ag-row[row-index="0"]:has-text("trial 1 (winner)")')
+    assert {"best_pixel_distance", "lr", "ema", "state"} < set(page.locator(".ag-header-cell").all_inner_texts())
+    assert str(lab.result()["best"]["value"])[:8] in " ".join(page.locator('.ag-row[row-index="0"]').all_inner_texts())
+    assert page.get_by_text("Assistant").filter(visible=True).count() == 0
+
+    page.locator("label:has(input[value=CHART])").click()
+    card = page.locator('[data-testid="experiment-view-compare-runs-card"]', has_text="samples").first
+    drawn = """card => {
+        const images = [...card.querySelectorAll("img")].filter(image => image.naturalWidth);
+        const canvas = document.createElement("canvas");
+        return images.map(image => (canvas.getContext("2d").drawImage(image, 0, 0), canvas.toDataURL()));
+    }"""
+    last = wait_for(lambda: len(shown := set(card.evaluate(drawn))) == 2 and shown)
+    card.get_by_role("slider").press("ArrowLeft")
+    wait_for(lambda: len(set(card.evaluate(drawn)) - last) == 2)
+    assert card.locator("input").input_value() == "60" and "trial 0 (baseline)" in card.inner_text()
+    ui.terminate()
+    lab.finish(ui, 143)
+
+
+def test_the_report_holds_sample_grids(lab):
     assert (lab.output / "report.html").read_text().count('<img src="data:image/png') == 7
     assert "its nearest training image" in (lab.output / "report.html").read_text()
 

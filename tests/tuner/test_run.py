@@ -2,6 +2,7 @@
 
 import ipaddress
 import json
+import re
 import select
 import socket
 import urllib.error
@@ -63,7 +64,8 @@ def search(module_lab, proxy):
     processes = [driver, *driver.children(recursive=True)]
     token = (lab.path / "home/.ray/auth_token").read_text()
     seen = SimpleNamespace(lab=lab, listeners=listeners(processes), locked=_get(f"{dashboard}/api/v0/tasks"))
-    seen.tasks = wait_for(lambda: "toy: trial" in (tasks := str(_get(f"{dashboard}/api/v0/tasks", token))) and tasks)
+    seen.tasks = wait_for(lambda: ", step " in (tasks := str(_get(f"{dashboard}/api/v0/tasks", token))) and tasks)
+    seen.status = lab.python("-m", "tuner.status", "runs/toy")
     seen.answers = Counter(answer(port) for port in ports(processes))
     raylet = next(process for process in processes if process.name() == "raylet")
     session = next(word for word in raylet.cmdline() if word.startswith("--session_dir="))
@@ -127,6 +129,7 @@ def test_the_study_the_result_and_mlflow_agree(search):
         logged = search.mlflow.get_metric_history(run.info.run_id, "score")
         assert trial["history"] == [list(item) for item in sorted(frozen.intermediate_values.items())]
         assert trial["history"] == sorted([metric.step, metric.value] for metric in logged)
+        assert (frozen.state.name, frozen.user_attrs["state"]) == ("COMPLETE", trial["state"])
         assert frozen.params["x"] == trial["params"]["x"] == float(run.data.params["x"])
         assert frozen.value == (float("inf") if trial["state"] == "failed" else trial["value"])
 
@@ -184,7 +187,13 @@ def test_everything_listens_on_loopback(search):
 
 def test_the_dashboard_needs_the_token_and_names_trials(search):
     assert search.locked == 401
-    assert "toy: trial" in search.tasks
+    assert re.search(r"toy: trial \d+[ ()\w]*, step \d+, score \d\.\d+", search.tasks)
+
+
+def test_status_sees_the_running_search_from_another_process(search):
+    assert (
+        search.status.startswith("toy: running\n") and "/16 trials" in search.status and "best so far" in search.status
+    )
 
 
 def test_no_port_answers_without_the_token(search):

@@ -21,6 +21,7 @@ class Additive:
         design, centred = np.hstack(bases), response - response.mean()
         self._terms = np.repeat(np.arange(len(bases)), [basis.shape[1] for basis in bases])
         self._gram, self._projection = design.T @ design, design.T @ centred
+        self._level = float(response.mean())
         self._total, self._degrees = float(centred @ centred), len(response) - 1
         self._deviance, self._log_ratios = self._fit(np.zeros(len(bases)))
 
@@ -51,7 +52,7 @@ class Additive:
         return float(ndtr(-np.sqrt(max(0, deviance - self._deviance))))
 
     def draws(self, term: int, basis: np.ndarray) -> np.ndarray:
-        """The term at the rows of `basis`, as the data allow it: a row for each draw.
+        """The response at the term's rows in `basis`, with the other terms at their means: a row for each draw.
 
         Its variance is at least the noise's here. Otherwise an effect that was not found would look surely absent.
         """
@@ -62,4 +63,5 @@ class Additive:
         noises = noise * self._degrees / rng.chisquare(self._degrees, (_DRAWS, 1))
         spread = rng.standard_normal((_DRAWS, own.sum())) @ np.linalg.cholesky(covariance[np.ix_(own, own)]).T
         weights = (mean[own] + np.sqrt(noises) * spread) * np.exp(log_ratios[term] / 2)
-        return np.asarray(weights @ basis.T)
+        levels = self._level + np.sqrt(noises / (self._degrees + 1)) * rng.standard_normal((_DRAWS, 1))
+        return np.asarray(levels + weights @ basis.T)

@@ -38,8 +38,8 @@ def average_share(result: Result) -> AverageShare | None:
     if baseline and won and baseline.raw_values and won.raw_values:
         if not any(_changes(won)):
             return None
-        sides = [[sign * change for change in _changes(side)] for side in (baseline, won)]
-        return AverageShare(sign * (best.value - fmean(baseline.values)), *welch(*sides))
+        theirs, its = ([sign * change for change in _changes(side)] for side in (baseline, won))
+        return AverageShare(sign * (best.value - fmean(baseline.values)), *welch(theirs, its))
     value, reference = checkpoint.metrics.get(result.objective.name), _baseline_value(result, baseline)
     if checkpoint.raw_value is None or value is None or reference is None:
         return None

@@ -138,7 +138,7 @@ def interval(a: Sequence[float], b: Sequence[float], pairs: int, picked_from: in
 
     Welch's degrees of freedom are too many where the side with fewer seeds happens to vary little, so they are capped.
     """
-    return welch(a, b, tests=pairs * picked_from, most_degrees=2 * (min(len(a), len(b)) - 1))[1]
+    return welch(a, b, tests=pairs * picked_from, most_degrees=2 * min(len(a), len(b)) - 3)[1]
 
 
 def _pair(a: Entry, b: Entry, mode: Mode, pairs: int) -> Pair:

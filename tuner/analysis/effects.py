@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
 
 from tuner.analysis.additive import Additive
 from tuner.analysis.equal_steps import Section, sections
@@ -16,7 +15,8 @@ from tuner.spec.space import Dimension, Range, is_number, is_ordered
 
 FEWEST_TRIALS = 8
 ALPHA = 0.02  # for all settings and steps together
-_CAPPED_AT, _RANK_WEIGHT = 0.85, 0.25
+_CAPPED_AT = 0.85  # quantile
+_TAIL = 0.5  # standard deviations, over which the costs beyond it are spread
 _CURVE_POINTS = 41
 _BUMPS, _BUMP_WIDTH = np.linspace(-0.25, 1.25, 13), 0.18
 
@@ -110,19 +110,27 @@ def _term(trials: Sequence[Trial], key: str, dimension: Dimension) -> _Term | No
     return _Term(basis, at, (basis_at - mean) / spread)
 
 
-def _scores(costs: np.ndarray) -> np.ndarray:
-    """The costs in their order, with the worst drawn in, so that no collapsed trial can decide a test alone.
+class _Scale:
+    """On which effects add up: logarithmic above the best cost, with the worst costs drawn in by their ranks.
 
-    Ranks alone would do that too, but would make the noise among the many good trials as large as any real gap.
+    So no collapsed trial can decide a test alone. Ranks throughout would do that too, but would make the noise among
+    the many good trials as large as any real gap.
     """
-    ordered = np.sort(costs)
-    ranks = (np.searchsorted(ordered, costs, "left") + np.searchsorted(ordered, costs, "right")) / 2
-    scores = _RANK_WEIGHT * ndtri(ranks / len(costs))
-    gaps = np.minimum(costs, np.quantile(costs[np.isfinite(costs)], _CAPPED_AT)) - ordered[0]
-    if gaps.any():
-        logarithms = np.log(gaps + 3 * (np.median(gaps) or gaps.mean()))
-        scores += logarithms / logarithms.std()
-    return np.asarray(scores - scores.mean())
+
+    def __init__(self, costs: np.ndarray) -> None:
+        finite = np.isfinite(costs)
+        best, cap = costs.min(), np.quantile(costs[finite], _CAPPED_AT)
+        gaps = np.minimum(costs, cap) - best
+        shift = 3 * (np.median(gaps) or gaps.mean()) or 1
+        logarithms = np.log1p(gaps / shift)
+        worse = np.unique(costs[costs > cap])
+        tail = np.searchsorted(worse, costs, "right") / max(1, len(worse))
+        self.scores = logarithms + _TAIL * (logarithms.std() or 1) * tail
+        below = min(gaps.max(), abs(best) / 2 or math.inf)  # an interval may reach past the best trial, but not past 0
+        self._known = np.sort([-below / shift, *self.scores[finite]]), np.sort([best - below, *costs[finite]])
+
+    def costs(self, scores: np.ndarray) -> np.ndarray:
+        return np.asarray(np.interp(scores, *self._known))
 
 
 def _is_off_its_axes(snapshot: Snapshot, trial: Trial) -> bool:
@@ -140,13 +148,12 @@ def _effects(snapshot: Snapshot, section: Section, tests: int) -> dict[str, Effe
     shown = {key: term for key, term in terms.items() if key != "seed"}
     if costs.min() == costs.max():
         return {key: Effect(key, False, term.at, np.full((1, len(term.at)), costs[0])) for key, term in shown.items()}
-    scores = _scores(costs)
-    model = Additive([term.basis for term in terms.values()], scores)
-    finite = np.isfinite(costs)
+    scale = _Scale(costs)
+    model = Additive([term.basis for term in terms.values()], scale.scores)
     found = []
     for key, term in shown.items():
         index = list(terms).index(key)
-        in_units = np.interp(model.draws(index, term.basis_at), np.sort(scores[finite]), np.sort(costs[finite]))
+        in_units = scale.costs(model.draws(index, term.basis_at))
         found.append(Effect(key, model.p_value(index) < ALPHA / tests, term.at, in_units))
     found.sort(key=lambda effect: (not effect.is_measurable, -effect.gap(effect.best, effect.worst)[0]))
     return {effect.key: effect for effect in found}

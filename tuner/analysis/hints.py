@@ -14,6 +14,7 @@ from tuner.spec.space import Dimension, End, Range, bounds, is_number, is_ordere
 _NEAR = 0.15  # of a range, on its own scale
 _LEADERS = 3
 _FEWEST_EVALUATIONS = 4
+_STREAK = 5  # evaluations, which luck puts in order once in 120 times
 _LEAST_GAIN = 0.005  # of the value
 
 
@@ -74,7 +75,7 @@ def _leaders(snapshot: Snapshot) -> list[Trial]:
 
 
 def still_improving(snapshot: Snapshot) -> Trend | None:
-    """If their mean curve has a significant slope over its last third, and is at its best near the end."""
+    """If their mean curve falls over its last third by more than luck, and is at its best near the end."""
     runs = _leaders(snapshot)
     count = min((len(run.evaluations) for run in runs), default=0)
     if count < _FEWEST_EVALUATIONS:
@@ -84,8 +85,9 @@ def still_improving(snapshot: Snapshot) -> Trend | None:
     steps = np.array([item.step for item in runs[0].evaluations[-length:]])
     (slope, _), covariance = np.polyfit(steps - steps[0], costs[-length:], 1, cov=True)
     gain = -float(slope * (steps[-1] - steps[0]))
-    is_significant = -slope > stdtrit(length - 2, 0.95) * np.sqrt(covariance[0, 0])
+    is_significant = -slope > stdtrit(length - 2, 0.99) * np.sqrt(covariance[0, 0])
+    falls_every_time = (np.diff(costs[-_STREAK:]) < 0).all()  # a smooth curve's bend would pass for noise above
     ends_at_its_best = costs.argmin() >= count - max(1, count // 10)
-    if is_significant and ends_at_its_best and gain > _LEAST_GAIN * abs(costs[-1]):
+    if (is_significant or falls_every_time) and ends_at_its_best and gain > _LEAST_GAIN * abs(costs[-1]):
         return Trend(len(runs), int(steps[0]), gain)
     return None

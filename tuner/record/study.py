@@ -4,9 +4,11 @@ Our own data are user attributes, each written in one transaction. Optuna's para
 values repeat them for Optuna's tools.
 """
 
+import gc
 import math
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -32,6 +34,18 @@ from tuner.support.files import replacing
 
 def sqlite_uri(path: Path) -> str:
     return URL.create("sqlite", database=str(path)).render_as_string()
+
+
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Reading a large study makes millions of objects, and looking for cycles among them would double its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _description(trial: Trial) -> dict[str, Any]:
@@ -108,6 +122,7 @@ class StudyRecord(Record):
         except KeyError:
             return []
 
+    @_without_garbage_collection()
     def read(self) -> Snapshot | None:
         if isinstance(self._location, Path) and not self._location.exists():
             return None

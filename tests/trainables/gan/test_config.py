@@ -144,3 +144,9 @@ def test_the_ss_twin_differs_in_the_task_alone():
     twin = SPACES["resnet_cifar_ss"]
     assert twin["config"]["task"] == "ss"
     assert {**twin, "config": {**twin["config"], "task": "ms"}} == SPACES["resnet_cifar"]
+
+
+def test_the_twin_without_a_task_differs_in_that_and_its_weights_alone():
+    twin, original = SPACES["resnet_cifar_none"], SPACES["resnet_cifar"]
+    search = {key: value for key, value in original["search"].items() if not key.startswith("lambda_")}
+    assert twin == original | {"config": original["config"] | {"task": "none"}, "search": search}

@@ -7,7 +7,7 @@ from trainables import Diverged
 from tuner.analysis.result import summarise
 from tuner.record.store import open_store
 from tuner.views import words
-from tuner.views.report import render
+from tuner.views.report.page import render
 
 # By x and seed. The best single runs are those of 0.1 to 0.3, and the best mean is that of 0.4.
 VALUES = {0.1: [0.1, 9, 9], 0.2: [0.2, 8, 8], 0.3: [0.3, 7, 7], 0.4: [2, 1, 3], 0.5: [4, 4, 4], 0.6: [5, 5, 5]}
@@ -34,7 +34,7 @@ def test_the_best_mean_wins_and_its_best_run_is_handed_over(grid, slots, mode, s
     assert [point["params"] for point in points] == [{"x": x} for x in (0.4, 0.5, 0.3, 0.6, 0.2, 0.1)]
     assert json.loads((grid.output / "best/state.json").read_text())["x"] == 0.4
     assert f"score {2 * sign} ± 1 over 3 seeds" in words.headline(summarise(snapshot))
-    assert f"<td>{2 * sign} ± 1</td>" in render(snapshot, open_store(str(grid.output)))
+    assert f"<td>{2 * sign} ± 1</td>" in render(snapshot, open_store(str(grid.output)), grid.output)
 
 
 def test_the_winners_checkpoint_outlasts_luckier_runs(grid):

@@ -91,6 +91,31 @@ def test_the_winner_is_scored_once_without_its_average(lab, use):
     assert "Its score is 0.01667 with the weight average, and 1.017 without it." in findings(lab.drive())
 
 
+@pytest.mark.parametrize(("mode", "sign"), [("min", 1), ("max", -1)])
+def test_the_confirmation_tells_how_much_of_the_lead_is_the_averages(lab, use, mode, sign):
+    class Averaging(Toy):
+        def evaluate_raw(self):
+            if self.config.fault_at and self.config.seed % 2:
+                raise ValueError("only the average is finite")
+            loss = 0.1 + 0.01 * (self.config.seed % 2)
+            return {"score": self.rescore(self.config.seed)["score"] + sign * loss} if self.config.x < 0.5 else None
+
+    class Config(ToyConfig):
+        def build(self, device):
+            return Averaging(self, device)
+
+    use(Config)
+    lab.write(**GRID | {"config": GRID["config"] | {"noise": 1e-5, "mode": mode}, "confirm": {"seeds": 4}})
+    # The differences are 0.1, 0.11, 0.1 and 0.11, and t is 3.182.
+    line = (
+        "Of the lead of 0.49 over the baseline, the weight average gives 0.105 (95% interval 0.0958 to 0.114), or 21%."
+    )
+    assert line in findings(lab.drive())
+    lab.output = lab.path / "again"
+    snapshot = lab.drive("config.fault_at=1")
+    assert summarise(snapshot).confirmation.verdict == "better" and line not in findings(snapshot)
+
+
 def test_points_that_differ_only_in_an_inactive_setting_are_one_trial(lab, use):
     class Config(ToyConfig):
         def inactive_settings(self):

@@ -163,3 +163,8 @@ def test_a_value_that_a_script_prints_before_training_sets_no_time_limit():
     script = Pace(is_script=True).after(first)
     assert (Pace().after(first).for_interval().total, script.for_interval().total) == (600, math.inf)
     assert script.after(second).for_interval() == Limits(total=3600, idle=600)
+
+
+def test_a_slot_check_gives_a_scripts_first_value_as_long_as_a_trial_would():
+    assert Pace(others=1).as_known_good().for_interval() == Limits(total=600)
+    assert Pace(others=1, is_script=True).as_known_good().for_interval() == Limits(total=3600, idle=600)

@@ -1,5 +1,6 @@
 """The mirror against a real MLflow server that comes and goes, and against the embedded database."""
 
+import json
 import shutil
 import urllib.request
 from contextlib import suppress
@@ -9,9 +10,10 @@ from mlflow import MlflowClient
 from toy import Toy
 
 from tests.support.harness import free_port, kill, take_turn, wait_for
+from tuner.errors import BadInput
 from tuner.record.folder import Folder
 from tuner.record.study import sqlite_uri
-from tuner.views.mlflow import tracking
+from tuner.views.mlflow import experiment, tracking, view
 from tuner.views.mlflow.mirror import Mirror
 from tuner.views.mlflow.names import metric_name
 
@@ -74,6 +76,7 @@ def test_the_mirror_catches_up_when_the_server_returns_and_on_the_next_run(lab, 
         server = serve()
         wait_for(lambda: said[-1] == "MLflow has caught up.")
         assert [len(curve) for _, curve in curves(MlflowClient(uri))] == [1]
+        assert mirror.link.startswith(f"{uri}/#/experiments/1/runs?")
         kill([*server.children(recursive=True), server])
         mirror.interrupt(hurry=False)
     assert "not up to date" in said[-1]
@@ -81,6 +84,7 @@ def test_the_mirror_catches_up_when_the_server_returns_and_on_the_next_run(lab, 
     serve()
     assert mirror_once(lab, "trials=3") == []
     assert curves(MlflowClient(uri)) == recorded(lab)
+    assert view.TAG in MlflowClient(uri).get_experiment_by_name("toy").tags
 
 
 @pytest.fixture
@@ -163,4 +167,80 @@ def test_a_scripts_images_and_output_reach_mlflow(scripted, empty_database):
     shutil.copy(empty_database, lab.output / "mlflow.db")
     assert mirror_once(lab) == []
     artifacts = lab.output / "mlartifacts"
-    assert list(artifacts.rglob("pictures/samples/step-0000002.png")) and list(artifacts.rglob("checkpoint/state.json"))
+    assert list(artifacts.rglob("images/samples+step+2+*+0.png")) and list(artifacts.rglob("checkpoint/state.json"))
+
+
+def test_runs_that_are_inserted_in_bulk_equal_those_that_mlflows_client_writes(lab, empty_database, monkeypatch):
+    def runs():
+        shutil.copy(empty_database, lab.output / "mlflow.db")
+        assert mirror_once(lab) == []
+        client = MlflowClient(sqlite_uri(lab.output / "mlflow.db"))
+        return [
+            (
+                {key: value for key, value in run.info if key not in ("run_id", "artifact_uri")},
+                run.data.to_dictionary(),
+                sorted((m.step, m.timestamp, m.value) for m in client.get_metric_history(run.info.run_id, "loss")),
+                [file.path for file in client.list_artifacts(run.info.run_id)],
+            )
+            for run in client.search_runs(["1", "2"], order_by=["start_time"])
+        ]
+
+    include = [{"fault": "raise"}, {"fault": "diverge", "fault_at": 10}]
+    lab.write(trials=5, include=include, config={"noise": 0.01}, confirm={"seeds": 2}, asha={"grace_steps": 20})
+    lab.drive()
+    in_bulk = runs()
+    monkeypatch.setattr(experiment, "BulkWriter", lambda client, found, _: experiment.Writer(client, found))
+    assert len(in_bulk) == 8 and in_bulk == runs()
+
+
+def test_a_running_trial_has_its_best_value_so_far_and_a_new_winner_takes_the_name(lab, empty_database):
+    def table():
+        mirror_once(lab)
+        runs = MlflowClient(sqlite_uri(lab.output / "mlflow.db")).search_runs(["1"], order_by=["metrics.best_score"])
+        return [(run.info.run_name, run.data.metrics.get("best_score")) for run in runs]
+
+    lab.write(trials=2, include=[{"x": 0.2, "y": 0.3}], asha=False)
+    lab.drive(intervals=2)
+    shutil.copy(empty_database, lab.output / "mlflow.db")
+    assert table() == [("trial 0 (baseline) (winner)", pytest.approx(0.85 + 1 / 20))]
+    lab.drive()
+    assert table() == [
+        ("trial 1 (winner)", pytest.approx(1 / 60)),
+        ("trial 0 (baseline)", pytest.approx(0.85 + 1 / 60)),
+    ]
+
+
+def test_a_long_catch_up_shows_its_progress(lab, empty_database, monkeypatch):
+    monkeypatch.setattr("tuner.views.mlflow.mirror._PROGRESS_SECONDS", 0)
+    lab.drive("trials=3")
+    shutil.copy(empty_database, lab.output / "mlflow.db")
+    assert "MLflow is catching up: 2 of 3 runs." in mirror_once(lab, "trials=3")
+
+
+def test_a_run_that_was_mirrored_without_the_image_grid_gains_it(scripted, empty_database):
+    lab = scripted({"images": True}, steps=2)
+    lab.drive()
+    shutil.copy(empty_database, lab.output / "mlflow.db")
+    mirror_once(lab)
+    client = MlflowClient(sqlite_uri(lab.output / "mlflow.db"))
+    (run,), (folder,) = client.search_runs(["1"]), lab.output.glob("mlartifacts/trials/*/artifacts/images")
+    logged = sorted(folder.iterdir())
+    shutil.rmtree(folder)
+    client.delete_tag(run.info.run_id, "mlflow.loggedImages")
+    mirror_once(lab)
+    assert sorted(folder.iterdir()) == logged and "mlflow.loggedImages" in client.get_run(run.info.run_id).data.tags
+
+
+def test_the_link_opens_a_database_without_the_view_on_it_too(lab, embedded):
+    saved = json.loads(embedded.get_experiment("1").tags[view.TAG])
+    embedded.delete_experiment_tag("1", view.TAG)
+    assert view.first_page(Folder(str(lab.output))) == view.page("1")
+    added = json.loads(json.loads(embedded.get_experiment("1").tags[view.TAG])["state"])
+    assert added.items() <= json.loads(saved["state"]).items() and "params.`y`" in added["selectedColumns"]
+
+
+@pytest.mark.parametrize("uri", ["file:///tmp/mlruns", "file:mlruns", "./mlruns", "/data/mlruns", "localhost:5000"])
+def test_a_store_that_mlflow_would_never_write_to_is_refused(uri, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
+    with pytest.raises(BadInput, match="would be a folder of files"):
+        tracking.check_server_uri()

@@ -1,42 +1,38 @@
-import shutil
+import html
+import json
+import os
+import re
+import shlex
 
 import pytest
-from playwright.sync_api import sync_playwright
 
-from tuner.analysis import effects
-from tuner.analysis.result import summarise
+from benchmarks.views import made_up
+from tests.support.harness import MARKUP as SCRIPT
+from tuner.analysis.equal_steps import sections
 from tuner.errors import RunFailed
 from tuner.record.store import FolderStore
-from tuner.views.report import charts, render
-
-SCRIPT = "</script><script>window.hacked = 1</script><img src=x onerror='window.hacked = 1'><b>bold</b>"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    assert path, "these tests need Chromium on PATH"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
+from tuner.views.report import charts, setting_charts
+from tuner.views.report.page import render
 
 
 @pytest.fixture
-def look(lab, browser):
+def look(lab, command, open_page):
     """Rebuilds the report with the command, and opens it."""
-    errors, requests, page = [], [], browser.new_page()
-    page.on("console", lambda message: message.type == "error" and errors.append(message.text))
-    page.on("pageerror", lambda error: errors.append(str(error)))
-    page.on("request", lambda request: request.url.startswith("data:") or requests.append(request.url))
 
     def look():
-        lab.python("-m", "tuner.report", lab.output)
-        page.goto((lab.output / "report.html").as_uri())
-        page.wait_for_function("() => [...document.querySelectorAll('.chart')].every(c => c.querySelector('.point'))")
-        return page
+        command("report", lab.output)
+        return open_page(lab.output / "report.html")
 
-    yield look
-    assert (errors, requests) == ([], [(lab.output / "report.html").as_uri()])
-    page.close()
+    return look
+
+
+@pytest.fixture
+def read(lab, command):
+    def read():
+        command("report", lab.output)
+        return html.unescape((lab.output / "report.html").read_text().partition("<script>")[0])
+
+    return read
 
 
 def test_charts_are_drawn_offline_and_users_text_stays_text(lab, look):
@@ -48,7 +44,8 @@ def test_charts_are_drawn_offline_and_users_text_stays_text(lab, look):
     page = look()
     titles = page.locator("figure:has(.chart) figcaption").all_inner_texts()
     assert {"Raw", "Mean of the last 5 evaluations", "x", "y", "message", "loss"} < set(titles)
-    assert any("Importance" in title for title in titles) and any("×" in title for title in titles)
+    assert any("×" in title for title in titles)
+    assert page.locator(".effects tr").count() == 3
     assert page.locator("h1").inner_text() == SCRIPT
     assert f"RuntimeError: {SCRIPT}" in page.locator("#trials").inner_text()
     assert SCRIPT in page.locator(".xtick").all_text_contents()
@@ -69,21 +66,25 @@ def test_a_search_of_only_failures_has_a_report(lab, look):
     assert look().locator("#verdict").inner_text() == "No trial has given a result."
 
 
-def test_a_grid_has_one_curve_for_each_value_with_its_seeds_averaged(lab):
+def test_a_grid_has_one_curve_for_each_value_with_the_mean_and_the_spread_of_its_seeds(lab):
     lab.write(
-        sampler="grid", seed=[0, 1], search={"x": [0.9, 0.1]}, include=[{"y": 0.3}], config={"noise": 1}, steps=10
+        sampler="grid", seed=[0, 1], search={"x": [0.9, 0.1]}, include=[{"y": 0.3}], config={"noise": 0.01}, steps=10
     )
     snapshot = lab.drive()
-    traces = {trace.name: trace.y[0] for trace in charts.curves(snapshot, best=None).data}
-    assert traces.keys() == {"x=0.9 (mean of 2)", "x=0.1 (mean of 2)", "y=0.3 (mean of 2)"}
+    traces = {trace.name: trace.y for trace in charts.curves(snapshot, best=None).data}
+    names = {"x=0.9 (mean of 2)", "x=0.1 (mean of 2)", "y=0.3 (mean of 2)"}
+    assert traces.keys() == names | {f"{name}: band" for name in names}
     values = [trial.evaluations[0].value for trial in snapshot.trials if trial.params["x"] == 0.1]
-    assert traces["x=0.1 (mean of 2)"] == pytest.approx(sum(values) / 2)
+    mean, std = sum(values) / 2, abs(values[0] - values[1]) / 2**0.5
+    assert traces["x=0.1 (mean of 2)"] == pytest.approx([mean])
+    assert traces["x=0.1 (mean of 2): band"] == pytest.approx([mean - std, mean + std])
 
 
 def test_an_included_point_keeps_its_colour_and_is_not_drawn_as_a_value_of_the_grid(lab, look):
     lab.write(sampler="grid", search={"x": [0.9, 0.1]}, include=[{"y": 0.3}], config={"x": 0.9, "y": 0.7}, steps=10)
     snapshot = lab.drive()
-    assert sorted(x for trace in charts.setting(snapshot, None, "x").data for x in trace.x) == [0.1, 0.9]
+    figure = setting_charts.setting(snapshot, None, sections(snapshot)[0], "x", None)
+    assert sorted(x for trace in figure.data for x in trace.x) == ["0.1", "0.9"]
     curves, metric = charts.curves(snapshot, None), charts.metric(snapshot, None, "score")
     assert [(t.name, t.line.color) for t in metric.data] == [(t.name, t.line.color) for t in curves.data]
     rows = look().locator("table").last.locator("tr").all_inner_texts()[1:]
@@ -99,24 +100,56 @@ def test_points_that_share_an_included_value_are_not_averaged(lab):
 def test_the_trainer_chooses_the_two_settings_on_the_plane(lab, monkeypatch):
     monkeypatch.setattr("toy.ToyConfig.plotted_together", ("noise", "y"))
     lab.write(search={key: {"low": 0, "high": 1} for key in ("x", "y", "noise")}, trials=3, steps=10)
-    assert "<figcaption>noise × y<" in render(lab.drive(), FolderStore(lab.output))
+    assert "<figcaption>noise × y, at step 10<" in render(lab.drive(), FolderStore(lab.output), lab.output)
 
 
 def test_smoothing_takes_the_last_five():
     assert charts.smooth([6, 0, 0, 0, 0, 10], 5) == [6, 3, 2, 1.5, 1.2, 2]
 
 
-@pytest.mark.parametrize(("low", "high", "edges"), [(0.2, 1, ["lower"]), (-1, 0.21, ["upper"]), (0, 1, [])])
-def test_a_best_value_on_the_edge_gets_a_hint(lab, low, high, edges):
-    lab.write(search={"x": {"low": low, "high": high}}, include=[{"x": 0.2}], trials=2, steps=10)
-    snapshot = lab.drive()
-    assert [edge.end for edge in effects.edges(snapshot, summarise(snapshot))] == edges
+def test_the_report_names_the_setting_that_matters_and_draws_trials_at_one_step(lab, read):
+    search = {"x": {"low": 0, "high": 1}, "follows": {"low": 0, "high": 1}}
+    lab.write(search=search, trials=20, config={"noise": 0.003, "follows": 0.5})
+    snapshot, page = lab.drive(), read()
+    findings = dict(re.findall(r'<tr><td>(x|follows)</td><td class="reason">(.*?)[:;]', page))
+    assert findings == {"x": "matters", "follows": "no measurable effect"}
+    assert "At step 10 of 60: 20 trials" in page and "a stopped trial has no final rank" in page
+    figure = json.loads(re.search(r'>follows</figcaption>.*?json">(.*?)</script>', page, re.DOTALL)[1])
+    drawn = [y for trace in figure["data"] if trace["mode"] == "markers" for y in trace["y"]]
+    assert sorted(drawn) == sorted(trial.evaluations[0].value for trial in snapshot.trials)
 
 
-def test_compute_ranks_and_importance_follow_from_the_curves(lab):
-    lab.write(search={"x": {"low": -9, "high": 9}, "layers": [1, 2]}, trials=25, steps=30, sampler="random")
-    snapshot = lab.drive()
-    stopped = sum(trial.state == "stopped" for trial in snapshot.trials)
-    assert effects.compute(snapshot).saved_steps == 20 * stopped > 0
-    assert effects.importances(snapshot)["x"] > 0.7
-    assert effects.rank_agreement(lab.drive("asha=false")) == pytest.approx({10: 1, 20: 1})
+@pytest.mark.parametrize(("low", "high", "end"), [(0.4, 1, "lower"), (-10, -9, "upper")])
+def test_a_best_value_on_the_edge_gets_a_hint(lab, read, low, high, end):
+    lab.write(search={"x": {"low": low, "high": high}}, trials=14, steps=10, config={"x": (low + high) / 2})
+    lab.drive()
+    assert f"{end} edge of its range" in read()
+
+
+def test_an_edge_that_the_trainer_does_not_allow_to_widen_gets_no_hint(lab, read, monkeypatch):
+    monkeypatch.setattr("toy.expected", lambda config, step: config.x)
+    lab.write(search={"x": {"low": -10, "high": -9}}, trials=14, steps=10, config={"x": -9.5})
+    assert lab.drive().header.hard_edges == (("x", "lower"),)
+    assert "edge of its range" not in read()
+    lab.drive("search.x.low=-9.99")
+    assert "lower edge of its range" in read()
+
+
+def test_the_hint_for_a_leader_that_still_improves_is_a_command_that_works(lab, read):
+    lab.output = lab.path / "my runs" / "toy: #1"
+    lab.write(trials=3, config={"x": 0.2, "y": 0.3})
+    lab.drive()
+    python, *arguments = shlex.split(re.search("still improving.*?<code>(.*?)</code>", read())[1])
+    lab.python(*arguments, XDG_STATE_HOME=os.environ["XDG_STATE_HOME"])
+    longer = json.loads((lab.path / "my runs/toy: #1-longer/result.json").read_text())
+    assert (python, longer["best"]["step"], longer["best"]["value"]) == ("python", 120, pytest.approx(1 / 120))
+
+
+def test_a_large_search_draws_about_as_many_points_as_a_small_one_and_keeps_each_best_value():
+    def points(trials):
+        snapshot = made_up(trials, 300)
+        drawn = [y for trace in charts.curves(snapshot, 1).data for y in trace.y if y is not None]
+        assert {snapshot.peak(trial).value for trial in snapshot.trials} <= set(drawn)
+        return len(drawn)
+
+    assert points(160) < 1.5 * points(16)

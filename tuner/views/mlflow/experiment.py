@@ -1,19 +1,18 @@
 """One MLflow experiment, brought up to date with the record. Every step can be repeated without doubling anything."""
 
-import tempfile
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass
 
 from mlflow import MlflowClient
-from mlflow.entities import Metric, Param, Run, RunTag, ViewType
-from mlflow.utils.validation import MAX_ENTITIES_PER_BATCH, MAX_PARAMS_TAGS_PER_BATCH
+from mlflow.entities import Metric, Param, Run, ViewType
 
 from tuner.analysis import confirmation
+from tuner.record.folder import Folder
 from tuner.record.model import Group, Snapshot, Trial
 from tuner.record.store import Store
 from tuner.support.files import to_json
-from tuner.views.mlflow import images, view
+from tuner.views.mlflow import images, tracking, view
 from tuner.views.mlflow.names import SEARCH_TAG, best_name, distinct, metric_name
+from tuner.views.mlflow.writers import Batch, BulkWriter, Writer
 
 _UID, _STEP = "tuner.uid", "tuner.step"
 _STATUS = {"completed": "FINISHED", "stopped": "FINISHED", "diverged": "FAILED", "failed": "FAILED"}
@@ -25,7 +24,7 @@ def _milliseconds(seconds: float) -> int:
 
 @dataclass
 class _Mirrored:
-    run_id: str
+    run_id: str  # empty until it is created
     step: int  # -1 before the settings are logged
     status: str
     end_time: int | None = None
@@ -36,35 +35,13 @@ class _Mirrored:
     seen: object = None  # the scores
 
 
-@dataclass
-class _Batch:
-    """All that a run lacks. Each call costs more than its content, so there are as few as MLflow allows."""
-
-    files: dict[str, bytes] = field(default_factory=dict)
-    metrics: list[Metric] = field(default_factory=list)
-    params: list[Param] = field(default_factory=list)
-    tags: dict[str, str] = field(default_factory=dict)
-
-    def send(self, client: MlflowClient, run_id: str) -> None:
-        """The tags go last, since they say what has been logged."""
-        if self.files:
-            with tempfile.TemporaryDirectory() as scratch:
-                for name, content in self.files.items():
-                    Path(scratch, name).parent.mkdir(exist_ok=True)
-                    Path(scratch, name).write_bytes(content)
-                client.log_artifacts(run_id, scratch)
-        metrics, params, tags = self.metrics, self.params, [RunTag(key, value) for key, value in self.tags.items()]
-        if len(metrics) + len(params) + len(tags) > MAX_ENTITIES_PER_BATCH or len(params) > MAX_PARAMS_TAGS_PER_BATCH:
-            client.log_batch(run_id, metrics, params)  # the client would split it, and send the tags first
-            metrics, params = [], []
-        if metrics or params or tags:
-            client.log_batch(run_id, metrics, params, tags)
-
-
 class Experiment:
-    def __init__(self, client: MlflowClient, store: Store, snapshot: Snapshot, group: Group, root: str | None) -> None:
+    def __init__(self, client: MlflowClient, store: Store, snapshot: Snapshot, group: Group, folder: Folder) -> None:
         self._client, self._store = client, store
+        root = None if tracking.server_uri() else tracking.artifact_root(folder)
         self.name, self.id = self._find(snapshot, group, root)
+        experiment = client.get_experiment(self.id)
+        self._writer = BulkWriter(client, experiment, folder.mlflow) if root else Writer(client, experiment)
         self._view = ""
         self._runs: dict[str, _Mirrored] = {}
         uids = {trial.uid for trial in snapshot.everything}
@@ -110,8 +87,9 @@ class Experiment:
         mirrored = self._runs[trial.uid]
         return None if mirrored.deleted else mirrored.run_id
 
-    def drop_replaced(self, snapshot: Snapshot) -> None:
-        """Deletes the run of a trial that has gone back to an earlier checkpoint, and so has a new one."""
+    def commit(self, snapshot: Snapshot) -> None:
+        """After `mirror` for each trial. One that has gone back to an earlier checkpoint loses its former run."""
+        self._writer.flush()
         for uid in self._runs.keys() - {trial.uid for trial in snapshot.everything}:
             run = self._runs.pop(uid)
             if not run.deleted:
@@ -127,14 +105,20 @@ class Experiment:
         """After an error this object is out of step, and must be made anew."""
         if not trial.settings and not trial.ending:
             return  # an enqueued point that is still waiting
-        if trial.uid not in self._runs:
-            number = trial.number if trial.repeats is None else trial.repeats
-            tags = {_UID: trial.uid, "trial": str(number), "state": "unfinished"}
-            created = self._client.create_run(self.id, _milliseconds(trial.time), tags, trial.label).info
-            self._runs[trial.uid] = _Mirrored(created.run_id, -1, created.status)
-        run, batch = self._runs[trial.uid], _Batch()
+        run = self._runs.setdefault(trial.uid, _Mirrored("", -1, "RUNNING"))
         if run.deleted:
             return
+        batch = self._what_it_lacks(run, snapshot, trial, interrupted)
+        if run.run_id:
+            self._writer.update(run.run_id, batch)
+        else:
+            number = trial.number if trial.repeats is None else trial.repeats
+            tags = {_UID: trial.uid, "trial": str(number), "state": "unfinished"}
+            run.run_id = self._writer.create(trial.label, _milliseconds(trial.time), tags, batch)
+
+    def _what_it_lacks(self, run: _Mirrored, snapshot: Snapshot, trial: Trial, interrupted: bool) -> Batch:
+        """`run` is changed as if the batch had been written."""
+        batch = Batch()
         status = _STATUS.get(trial.state, "KILLED" if interrupted else "RUNNING")
         end_time = _milliseconds(trial.ending.time) if trial.ending else None
         has_other_status = run.status != status or (end_time is not None and run.end_time != end_time)
@@ -145,29 +129,25 @@ class Experiment:
             self._add_progress(batch, run, snapshot, trial)
         if has_other_status:
             self._add_state(batch, run, trial)
+            batch.status, batch.end_time = run.status, run.end_time = status, end_time
         if trial.ending and trial.role != "candidate":
             self._add_scores(batch, run, snapshot, trial)
-        batch.send(self._client, run.run_id)
-        if has_other_status and end_time is not None:
-            self._client.set_terminated(run.run_id, status, end_time)
-        elif has_other_status:
-            self._client.update_run(run.run_id, status)
-        run.status, run.end_time = status, end_time
+        return batch
 
-    def _add_images(self, batch: _Batch, run: _Mirrored, trial: Trial) -> None:
+    def _add_images(self, batch: Batch, run: _Mirrored, trial: Trial) -> None:
         """A run from release 0.1.0 has its pictures where the image grid does not look, so it gets them all."""
         if files := images.files(self._store, trial, run.step if run.has_images else -1):
             batch.files |= files
             batch.tags[images.TAG] = "True"
         run.has_images = True
 
-    def _add_best(self, batch: _Batch, run: _Mirrored, snapshot: Snapshot, trial: Trial) -> None:
+    def _add_best(self, batch: Batch, run: _Mirrored, snapshot: Snapshot, trial: Trial) -> None:
         """MLflow's table shows the value of the latest step, and a new best always has a later one."""
         if trial.has_result and (peak := snapshot.peak(trial)).value != run.best:
             batch.metrics.append(Metric(best_name(snapshot.objective), peak.value, _milliseconds(peak.time), peak.step))
             run.best = peak.value
 
-    def _add_progress(self, batch: _Batch, run: _Mirrored, snapshot: Snapshot, trial: Trial) -> None:
+    def _add_progress(self, batch: Batch, run: _Mirrored, snapshot: Snapshot, trial: Trial) -> None:
         objective = snapshot.objective.name
         ours = [metric_name(f"{prefix}_{objective}") for prefix in ("best", "rescored", "also")]
         names = distinct([[objective], *(item.metrics for item in trial.evaluations)], reserved=ours)
@@ -183,7 +163,7 @@ class Experiment:
         batch.tags |= {_STEP: str(trial.step), "protocol": snapshot.objective.protocol or ""}
         run.step = trial.step
 
-    def _add_state(self, batch: _Batch, run: _Mirrored, trial: Trial) -> None:
+    def _add_state(self, batch: Batch, run: _Mirrored, trial: Trial) -> None:
         if run.has_reason and not trial.reason:  # from before another try
             self._client.delete_tag(run.run_id, "reason")
         run.has_reason = bool(trial.reason)
@@ -191,7 +171,7 @@ class Experiment:
         if trial.ending and trial.ending.traceback:
             batch.files["traceback.txt"] = trial.ending.traceback.encode()
 
-    def _add_scores(self, batch: _Batch, run: _Mirrored, snapshot: Snapshot, trial: Trial) -> None:
+    def _add_scores(self, batch: Batch, run: _Mirrored, snapshot: Snapshot, trial: Trial) -> None:
         scores = {name: snapshot.scores.get(key) for name, key in confirmation.measurements(snapshot, trial).items()}
         if trial.ending and scores != run.seen:
             when = _milliseconds(trial.ending.time)

@@ -35,7 +35,8 @@ def _preview(png: bytes) -> tuple[str, bytes]:
 
 def files(store: Store, trial: Trial, after_step: int) -> dict[str, bytes]:
     """A picture that has not changed, such as that of the real images, is logged at its first step only."""
-    found, names = {}, keys(trial)
+    names = keys(trial)
+    found: dict[str, bytes] = {}
     earlier: dict[str, str] = {}
     for item in trial.pictured:
         is_new = item.step > after_step or (trial.output and item.step == trial.step)

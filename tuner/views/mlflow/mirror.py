@@ -95,7 +95,6 @@ class Mirror:
         from tuner.views.mlflow.experiment import Experiment
 
         snapshot = self._record.snapshot
-        root = None if tracking.server_uri() else tracking.artifact_root(self._folder)
         told_at = time.monotonic()
         for done, trial in enumerate(snapshot.everything):
             if time.monotonic() - told_at > _PROGRESS_SECONDS:
@@ -103,12 +102,12 @@ class Mirror:
                 told_at = time.monotonic()
             if trial.group not in self._experiments:
                 store = open_store(self._store)
-                self._experiments[trial.group] = Experiment(self._client, store, snapshot, trial.group, root)
+                self._experiments[trial.group] = Experiment(self._client, store, snapshot, trial.group, self._folder)
             self._experiments[trial.group].mirror(snapshot, trial, self._interrupted)
             self._mirrored += 1
-        self._experiments["trial"].save_view(snapshot)
         for experiment in self._experiments.values():
-            experiment.drop_replaced(snapshot)
+            experiment.commit(snapshot)
+        self._experiments["trial"].save_view(snapshot)
 
     def _hand_over(self) -> None:
         from tuner.views.mlflow.handover import ExportFailed, hand_over
