@@ -39,8 +39,11 @@ def files(store: Store, trial: Trial, after_step: int) -> dict[str, bytes]:
     found: dict[str, bytes] = {}
     earlier: dict[str, str] = {}
     for item in trial.pictured:
-        is_new = item.step > after_step or (trial.output and item.step == trial.step)
-        for name, file in item.pictures.items() - earlier.items() if is_new else ():
+        if trial.output and item.step == trial.step:  # a script's last ones, which come with its end
+            lacking = item.pictures
+        else:
+            lacking = dict(item.pictures.items() - earlier.items()) if item.step > after_step else {}
+        for name, file in lacking.items():
             if png := store.picture(file):
                 stem = f"images/{names[name]}+step+{item.step}+timestamp+{round(item.time * 1000)}+0"
                 suffix, preview = _preview(png)
