@@ -165,4 +165,4 @@ def test_users_text_stays_text_in_a_papers_tables():
     tables = [Table("lambda_d", ["", "mean"], [["[a|b] *_c_* <i>", "1 ± 2"], [r"\input{x} 5% & λ$", "-1.5"]])]
     assert paper.markdown(tables, []).splitlines()[::4] == ["lambda_d", r"| \[a\|b\] \*\_c\_\* \<i\> | 1 ± 2 |"]
     row = r"{{\textbackslash}input\{x\} 5\% \& \ensuremath{\lambda}\$} & $-1.5$ \\"
-    assert row in paper.latex(tables, []) and r"1 $\pm$ 2" in paper.latex(tables, [])
+    assert row in paper.latex(tables, []) and r"1 \ensuremath{\pm} 2" in paper.latex(tables, [])

@@ -129,7 +129,7 @@ def test_the_study_the_result_and_mlflow_agree(search):
         logged = search.mlflow.get_metric_history(run.info.run_id, "score")
         assert trial["history"] == [list(item) for item in sorted(frozen.intermediate_values.items())]
         assert trial["history"] == sorted([metric.step, metric.value] for metric in logged)
-        assert (frozen.state.name, frozen.user_attrs["state"]) == ("COMPLETE", trial["state"])
+        assert (frozen.state.name, frozen.user_attrs["ended_as"]) == ("COMPLETE", trial["state"])
         assert frozen.params["x"] == trial["params"]["x"] == float(run.data.params["x"])
         assert frozen.value == (float("inf") if trial["state"] == "failed" else trial["value"])
 

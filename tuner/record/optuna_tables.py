@@ -11,7 +11,7 @@ _REOPEN = (
     "UPDATE trials SET state = 'RUNNING', datetime_complete = NULL WHERE trial_id = :id",
     "DELETE FROM trial_values WHERE trial_id = :id",
     "DELETE FROM trial_intermediate_values WHERE trial_id = :id AND step > :step",
-    "DELETE FROM trial_user_attributes WHERE trial_id = :id AND key IN ('ending', 'state')",
+    "DELETE FROM trial_user_attributes WHERE trial_id = :id AND key IN ('ending', 'ended_as')",
     "UPDATE trial_user_attributes SET value_json = :description WHERE trial_id = :id AND key = 'trial'",
 )
 

@@ -223,7 +223,7 @@ class StudyRecord(Record):
             storage.set_trial_intermediate_value(trial_id, change.step, change.value)
         elif isinstance(change, Ending):
             value = after.peak(trial).value if after.is_eligible(trial) else after.cost(math.inf)
-            storage.set_trial_user_attr(trial_id, "state", change.state)  # for optuna-dashboard's table
+            storage.set_trial_user_attr(trial_id, "ended_as", change.state)  # optuna-dashboard sorts it first
             storage.set_trial_user_attr(trial_id, "ending", change.model_dump())
             storage.set_trial_state_values(trial_id, TrialState.COMPLETE, [value])
         elif change == "reopened":

@@ -30,8 +30,8 @@ def markdown(tables: Sequence[Table], notes: Sequence[str]) -> str:
 def _latex(text: str) -> str:
     if _NUMBERS.fullmatch(text):
         return " to ".join(f"${number}$" for number in text.split(" to "))  # for a real minus sign
-    escaped = unicode_to_latex(_one_line(text).replace("±", "\0"), unknown_char_warning=False)
-    return str(escaped).replace("\0", r"$\pm$")
+    escaped: str = unicode_to_latex(_one_line(text), unknown_char_warning=False)
+    return escaped.replace("|", r"\textbar{}")  # which LaTeX's default font would show as a dash
 
 
 def _latex_row(cells: Sequence[str]) -> str:
@@ -46,7 +46,7 @@ def latex(tables: Sequence[Table], notes: Sequence[str]) -> str:
         caption = " ".join([table.caption, *notes]) if index == 0 else table.caption
         lines += [
             r"\begin{table}",
-            r"  \centering",
+            r"  \centering\small",
             rf"  \caption{{{_latex(caption)}}}",
             rf"  \begin{{tabular}}{{l{'c' * (len(table.header) - 1)}}}",
             r"    \toprule",
