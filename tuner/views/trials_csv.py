@@ -67,16 +67,17 @@ def _keep_users_file(path: Path) -> None:
 def write(path: Path, snapshot: Snapshot) -> None:
     settings = [_settings(trial) for trial in snapshot.trials]
     finals = [trial.evaluations[-1].metrics if trial.evaluations else {} for trial in snapshot.trials]
-    keys = list(dict.fromkeys([*snapshot.spec.space, *(key for values in settings for key in values)]))
+    searched = list(snapshot.spec.space)
+    others = list(dict.fromkeys(key for values in settings for key in values if key not in searched))
     metrics = list(dict.fromkeys([snapshot.objective.name, *(name for values in finals for name in values)]))
     header = ["trial", "state", "reason", f"best_{snapshot.objective.name}", "best_step", "disqualification"]
     header += ["steps", "seconds", "evaluation_seconds", "started", "ended"]
-    header += _titles(keys, "config.", header)
-    header += _titles(metrics, "final.", header)
+    for names, prefix in ((searched, "config."), (metrics, "final."), (others, "config.")):
+        header += _titles(names, prefix, header)
     _keep_users_file(path)
     with replacing(path) as draft, draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
         writer.writerow(map(_cell, header))
         for trial, values, final in zip(snapshot.trials, settings, finals, strict=True):
-            row = [*_outcome(snapshot, trial), *map(values.get, keys), *map(final.get, metrics)]
-            writer.writerow(map(_cell, row))
+            row = [*_outcome(snapshot, trial), *map(values.get, searched), *map(final.get, metrics)]
+            writer.writerow(map(_cell, [*row, *map(values.get, others)]))
