@@ -8,6 +8,7 @@ from tuner.errors import BadInput
 from tuner.record.folder import Folder
 from tuner.record.model import Snapshot
 from tuner.record.store import open_store, store_location
+from tuner.spec.fields import absolute
 from tuner.support import command
 from tuner.support.files import check_writable, nearby, to_json, write_text
 from tuner.views import comparison, grid, paper
@@ -48,7 +49,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if len(arguments.folders) > grid.MOST_POINTS:
         raise BadInput(f"DIR: at most {grid.MOST_POINTS} searches can be compared, not {len(arguments.folders)}")
-    folders, to = [Folder(path) for path in arguments.folders], Path(arguments.to).expanduser().absolute()
+    folders, to = [Folder(path) for path in arguments.folders], Path(absolute(arguments.to, Path.cwd()))
     check_writable(to, "--to")
     is_grid = len(folders) == 1
     contenders = _points(folders[0]) if is_grid else _searches(folders)

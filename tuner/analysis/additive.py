@@ -11,19 +11,33 @@ from scipy.optimize import minimize
 from scipy.special import ndtr
 
 _LOG_RATIOS = -9.0, 7.0  # the limits of a term's variance over that of the noise
+_NEGLIGIBLE = -6.0
+_GROWTHS = 1, 3, 6  # of the noise's spread, from the lowest fitted response to the highest
 _DRAWS = 2000
 
 
 class Additive:
-    """`bases` has a matrix for each term, with a row for each observation. Their columns must have mean 0."""
+    """`bases` has a matrix for each term, with a row for each observation. Their columns must have mean 0.
 
-    def __init__(self, bases: Sequence[np.ndarray], response: np.ndarray) -> None:
-        design, centred = np.hstack(bases), response - response.mean()
+    `spreads` are those of the observations' noise, up to a common factor.
+    """
+
+    def __init__(self, bases: Sequence[np.ndarray], response: np.ndarray, spreads: np.ndarray) -> None:
+        self._design, self._level = np.hstack(bases), float(response.mean())
         self._terms = np.repeat(np.arange(len(bases)), [basis.shape[1] for basis in bases])
-        self._gram, self._projection = design.T @ design, design.T @ centred
-        self._level = float(response.mean())
-        self._total, self._degrees = float(centred @ centred), len(response) - 1
+        weights = spreads**-2 / np.mean(spreads**-2)
+        columns = np.column_stack([self._design, response])
+        centred = columns - np.average(columns, axis=0, weights=weights)
+        products = centred.T @ (weights[:, None] * centred)
+        self._gram, self._projection, self._total = products[:-1, :-1], products[:-1, -1], products[-1, -1]
+        self._degrees = len(response) - 1
         self._deviance, self._log_ratios = self._fit(np.zeros(len(bases)))
+        self.misfit = self._deviance - float(np.log(weights).sum())  # comparable between different spreads
+
+    @property
+    def fitted(self) -> np.ndarray:
+        mean, *_ = self._posterior(self._log_ratios)
+        return np.asarray(self._level + self._design @ (mean * np.exp(self._log_ratios / 2)[self._terms]))
 
     def _posterior(self, log_ratios: np.ndarray) -> tuple[np.ndarray, np.ndarray, float, float]:
         """Of the weights, in units of their prior spread: mean and covariance; the noise's variance; the deviance."""
@@ -47,6 +61,8 @@ class Additive:
 
     def p_value(self, term: int) -> float:
         """Of the likelihood ratio against the model without the term. One-sided, as no variance is below 0."""
+        if self._log_ratios[term] < _NEGLIGIBLE:
+            return 0.5
         start = np.maximum(self._log_ratios, -2)  # from lower down, another term could not take this one's place
         deviance, _ = self._fit(start, without=term)
         return float(ndtr(-np.sqrt(max(0, deviance - self._deviance))))
@@ -65,3 +81,11 @@ class Additive:
         weights = (mean[own] + np.sqrt(noises) * spread) * np.exp(log_ratios[term] / 2)
         levels = self._level + np.sqrt(noises / (self._degrees + 1)) * rng.standard_normal((_DRAWS, 1))
         return np.asarray(levels + weights @ basis.T)
+
+
+def fit(bases: Sequence[np.ndarray], response: np.ndarray) -> Additive:
+    """The noise may grow with the response. Bad trials vary more, and an idle setting would be credited with that."""
+    even = Additive(bases, response, np.ones(len(response)))
+    heights = (even.fitted - even.fitted.min()) / (np.ptp(even.fitted) or 1)
+    uneven = [Additive(bases, response, 1 + growth * heights) for growth in _GROWTHS]
+    return min([even, *uneven], key=lambda model: model.misfit)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tuner.analysis.additive import Additive
+from tuner.analysis import additive
 from tuner.analysis.equal_steps import Section, sections
 from tuner.record.model import Snapshot, Trial
 from tuner.spec.plan import identity
@@ -18,7 +18,7 @@ ALPHA = 0.02  # for all settings and steps together
 _CAPPED_AT = 0.85  # quantile
 _TAIL = 0.5  # standard deviations, over which the costs beyond it are spread
 _CURVE_POINTS = 41
-_BUMPS, _BUMP_WIDTH = np.linspace(-0.25, 1.25, 13), 0.18
+_BUMPS, _BUMP_WIDTH = np.linspace(-0.25, 1.25, 9), 0.3
 
 
 @dataclass(frozen=True)
@@ -149,7 +149,7 @@ def _effects(snapshot: Snapshot, section: Section, tests: int) -> dict[str, Effe
     if costs.min() == costs.max():
         return {key: Effect(key, False, term.at, np.full((1, len(term.at)), costs[0])) for key, term in shown.items()}
     scale = _Scale(costs)
-    model = Additive([term.basis for term in terms.values()], scale.scores)
+    model = additive.fit([term.basis for term in terms.values()], scale.scores)
     found = []
     for key, term in shown.items():
         index = list(terms).index(key)

@@ -24,9 +24,9 @@ def is_beside_the_space(snapshot: Snapshot, trial: Trial) -> bool:
     return any(trial.params[key] != snapshot.baseline.setting(key) for key in others)
 
 
-def _reach(trial: Trial) -> float:
-    """A script's whole run may be shorter than another's, and a diverged trial would never have got better."""
-    return math.inf if trial.state in ("completed", "diverged") else trial.step
+def _reach(trial: Trial, last: int) -> int:
+    """A script's whole run may be shorter than another's."""
+    return last if trial.state == "completed" else trial.step
 
 
 def _cost(snapshot: Snapshot, trial: Trial, step: int) -> float:
@@ -43,13 +43,14 @@ def sections(snapshot: Snapshot) -> list[Section]:
     last = max((trial.step for trial in trials), default=0)
     if not last:
         return []
-    reaches = sorted((int(min(_reach(trial), last)) for trial in trials if trial.step), reverse=True)
-    steps = [reaches[math.ceil(_NEARLY_ALL * len(reaches)) - 1]]
-    trained = sorted((min(trial.step, last) for trial in trials), reverse=True)
-    if len(trained) >= _FEWEST_LATER and trained[_FEWEST_LATER - 1] > steps[0]:
-        steps.append(trained[_FEWEST_LATER - 1])
-    found = []
-    for step in steps:
-        there = tuple(trial for trial in trials if _reach(trial) >= step)
-        found.append(Section(step, there, tuple(_cost(snapshot, trial, step) for trial in there)))
+
+    def section(step: int, among: list[Trial]) -> Section:
+        there = tuple(trial for trial in among if trial.state == "diverged" or _reach(trial, last) >= step)
+        return Section(step, there, tuple(_cost(snapshot, trial, step) for trial in there))
+
+    reaches = sorted((_reach(trial, last) for trial in trials if trial.state != "diverged"), reverse=True) or [last]
+    first = reaches[math.ceil(_NEARLY_ALL * len(reaches)) - 1]
+    found = [section(first, trials)]
+    if len(reaches) >= _FEWEST_LATER and (later := reaches[_FEWEST_LATER - 1]) > first:
+        found.append(section(later, [trial for trial in trials if _reach(trial, last) > first]))
     return found

@@ -71,7 +71,8 @@ def _leaders(snapshot: Snapshot) -> list[Trial]:
     """The winner's runs on several seeds if it has them, or else the best few trials. All reached the last step."""
     won = winner(snapshot)
     runs = [] if won is None else won.runs if len(won.runs) > 1 else snapshot.ranking()[:_LEADERS]
-    return [run for run in runs if run.step == snapshot.spec.steps and run.state == "completed"]
+    full = [run for run in runs if run.step == snapshot.spec.steps and run.state == "completed"]
+    return [run for run in full if not run.evaluations[-1].disqualification]  # a GAN that copies also seems to improve
 
 
 def still_improving(snapshot: Snapshot) -> Trend | None:

@@ -34,6 +34,11 @@ def _formatter(comparison: Comparison) -> Callable[[float], str]:
     return lambda value: f"{value:.{decimals}f}" if decimals < 9 and largest < 1e9 else f"{value:.4g}"
 
 
+def _times(entries: Sequence[Entry]) -> list[str]:
+    unit, size = words.time_unit(max(entry.spent.seconds for entry in entries))
+    return [f"{entry.spent.seconds / size:.1f} {unit}" for entry in entries]
+
+
 def _means(comparison: Comparison) -> Table:
     entries, objective, shown = comparison.searches, comparison.objective, _formatter(comparison)
 
@@ -53,7 +58,7 @@ def _means(comparison: Comparison) -> Table:
         columns[f"Scored again ({again[0].protocol})"] = [spread(also.mean, also.std) for also in again]
     columns["Trials"] = [str(entry.spent.trials) for entry in entries]
     columns["Steps"] = [f"{entry.spent.steps:,}" for entry in entries]
-    columns["Time"] = [words.duration(entry.spent.seconds, decimals=1) for entry in entries]
+    columns["Time"] = _times(entries)
     protocol = f" ({objective.protocol})" if objective.protocol else ""
     caption = (
         f"{objective.name}{protocol} over seeds; {'lower' if objective.mode == 'min' else 'higher'} is better. "
@@ -105,7 +110,7 @@ def headline(comparison: Comparison) -> str:
     if not beaten and not close:
         return "No verdict: that takes runs on several seeds on both sides, which were not picked for their values."
     if not beaten:
-        return f"Unclear: {_quoted(leader)} has the best mean, but its lead over {_listed(close)} could be luck."
+        return f"Unclear: the lead of {_quoted(leader)} over {_listed(close)} could be luck."
     doubt = f" Its lead over {_listed(close)} could be luck." if close else ""
     return f"{_quoted(leader)} beats {_listed(beaten)}.{doubt}"
 
@@ -125,9 +130,7 @@ def _compute_notes(entries: Sequence[Entry]) -> list[str]:
     if max(steps) > _UNEQUAL * min(steps):
         notes.append(f"The searches trained unequal numbers of steps: {_each(entries, [f'{n:,}' for n in steps])}.")
     if max(seconds) > _UNEQUAL * min(seconds) + 1:
-        notes.append(
-            f"The searches took unequal time: {_each(entries, [words.duration(n, decimals=1) for n in seconds])}."
-        )
+        notes.append(f"The searches took unequal time: {_each(entries, _times(entries))}.")
     return notes
 
 

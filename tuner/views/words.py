@@ -34,11 +34,14 @@ def settings(params: Params) -> str:
     return ", ".join(f"{key}={number(value)}" for key, value in params.items())
 
 
-def duration(seconds: float, decimals: int = 0) -> str:
-    for unit, size in (("days", 86400), ("h", 3600), ("min", 60)):
-        if seconds >= 2 * size:
-            return f"{seconds / size:.{decimals}f} {unit}"
-    return f"{seconds:.{decimals}f} s"
+def time_unit(seconds: float) -> tuple[str, int]:
+    """The one that suits a duration, with its seconds."""
+    return next((unit for unit in (("days", 86400), ("h", 3600), ("min", 60)) if seconds >= 2 * unit[1]), ("s", 1))
+
+
+def duration(seconds: float) -> str:
+    unit, size = time_unit(seconds)
+    return f"{seconds / size:.0f} {unit}"
 
 
 def size(count: float) -> str:

@@ -40,6 +40,12 @@ def test_the_setting_that_matters_is_found_and_no_other_in_nine_of_ten_searches_
     assert sum(benchmark.measurable(snapshot) == {"x"} for snapshot in searches) >= 9
 
 
+def test_an_idle_setting_is_not_credited_with_the_larger_noise_of_bad_trials():
+    case = next(case for case in benchmark.CASES if case.luck_growth)
+    found = [benchmark.measurable(benchmark.search(case, seed)) for seed in range(20)]
+    assert sum(not keys <= {"x", "y"} for keys in found) <= 1 and sum(map(bool, found)) >= 18
+
+
 def test_an_effect_has_its_true_place_and_size():
     (found,) = effects(search(bowl))
     x, y = found.by_setting["x"], found.by_setting["y"]

@@ -26,7 +26,7 @@ def table(objective: Objective, settings: Iterable[str]) -> dict[str, Any]:
     searched = [f"params.`{name}`" for name in distinct([key] for key in settings).values()][:_MOST_SETTINGS]
     columns = [best, *searched, "tags.`state`", "tags.`reason`"]
     order = {"orderByKey": best, "orderByAsc": objective.mode == "min"}
-    return order | {"selectedColumns": columns, "columnWidths": {best: 190}}
+    return order | {"selectedColumns": columns, "columnOrder": columns, "columnWidths": {best: 190}}
 
 
 def charts(snapshot: Snapshot) -> dict[str, Any]:

@@ -43,10 +43,9 @@ def _during_training(contenders: Sequence[Contender]) -> go.Figure:
 
 def _against_compute(contenders: Sequence[Contender], unit: Literal["steps", "time"]) -> go.Figure:
     histories = [best_against_compute(item.snapshot) for item in contenders]
-    longest = max(item.entry.spent.seconds for item in contenders)
-    name, seconds = ("hours", 3600) if longest > 7200 else ("minutes", 60) if longest > 120 else ("seconds", 1)
+    name, seconds = words.time_unit(max(item.entry.spent.seconds for item in contenders))
     values = [milestone.value for history in histories for milestone in history]
-    title = "steps of all trials" if unit == "steps" else f"workers' {name}"
+    title = "steps of all trials" if unit == "steps" else f"workers' time ({name})"
     figure = plot.new_figure(title, contenders[0].snapshot.objective.name, values=values)
     for item, history, colour in zip(contenders, histories, plot.PALETTE, strict=False):
         points = [(at.steps if unit == "steps" else at.seconds / seconds, at.value) for at in history]
