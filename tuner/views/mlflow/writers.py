@@ -1,8 +1,9 @@
 """Writes what runs lack to MLflow, in as few calls as it allows: each costs far more than its content."""
 
 import tempfile
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from sqlalchemy import NullPool, create_engine
 
 from tuner.record.study import sqlite_uri
 
+_AT_ONCE = 6  # new runs, while a catch-up waits for a server
 _MOST_ROWS = 20_000  # in one transaction, so that a running UI never waits long
 
 
@@ -42,15 +44,19 @@ def _upload(files: dict[str, bytes], log_artifacts: Callable[[str], object]) -> 
 
 
 class Writer:
-    """Through MLflow's client, which takes one run at a time."""
+    """Through MLflow's client, which has no call for several runs. So new ones are filled side by side."""
 
     def __init__(self, client: MlflowClient, experiment: Experiment) -> None:
         self._client, self._experiment = client, experiment
+        self._threads = ThreadPoolExecutor(_AT_ONCE)
+        self._filling: deque[Future[None]] = deque()
 
     def create(self, name: str, start_time: int, tags: dict[str, str], batch: Batch) -> str:
-        """Returns the run's id. `tags` are there from its first moment. It may exist only after `flush`."""
+        """Returns the run's id. `tags` are there from its first moment. The rest is there after `flush`."""
         run_id: str = self._client.create_run(self._experiment.experiment_id, start_time, tags, name).info.run_id
-        self.update(run_id, batch)
+        if len(self._filling) == _AT_ONCE:
+            self._filling.popleft().result()
+        self._filling.append(self._threads.submit(self.update, run_id, batch))
         return run_id
 
     def update(self, run_id: str, batch: Batch) -> None:
@@ -68,7 +74,8 @@ class Writer:
             self._client.update_run(run_id, batch.status)
 
     def flush(self) -> None:
-        pass
+        while self._filling:
+            self._filling.popleft().result()
 
 
 class BulkWriter(Writer):
