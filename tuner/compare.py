@@ -59,12 +59,12 @@ def main() -> None:
     stores = [open_store(store_location(c.snapshot.header, home.path)) for c, home in zip(shown, homes, strict=True)]
     from tuner.views.report.compare_page import render
 
-    tables = comparison.tables(compared)
+    tables, scope = comparison.tables(compared), comparison.scope(is_grid)
     files = {
         "compare.html": render(compared, shown, stores, notes, is_grid),
         "compare.json": to_json(compared.model_dump(mode="json") | {"notes": notes}),
-        "compare.md": paper.markdown(tables, notes),
-        "compare.tex": paper.latex(tables, notes),
+        "compare.md": paper.markdown(tables, [scope, *notes]),
+        "compare.tex": paper.latex(tables, [scope, *notes]),
     }
     with command.naming_a_full_disk(to):
         to.mkdir(parents=True, exist_ok=True)
@@ -74,6 +74,7 @@ def main() -> None:
     for table in tables:
         terminal.show(table)
     terminal.say(comparison.headline(compared), "bold")
+    terminal.say(scope)
     for note in notes:
         terminal.say(note, "yellow")
     terminal.say(f"Written to {nearby(to)}: {', '.join(files)}")

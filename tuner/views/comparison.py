@@ -115,6 +115,16 @@ def headline(comparison: Comparison) -> str:
     return f"{_quoted(leader)} beats {_listed(beaten)}.{doubt}"
 
 
+def scope(is_grid: bool) -> str:
+    """What a verdict does not say."""
+    if is_grid:
+        return "Each run counts by its best evaluation, which flatters every run a little."
+    return (
+        "This compares each search's winner. The intervals cover the luck of seeds, but not that of the searches: "
+        "run again, a search may find better or worse settings."
+    )
+
+
 def _each(entries: Sequence[Entry], values: Sequence[object]) -> str:
     return ", ".join(f"{_quoted(entry.name)} {value}" for entry, value in zip(entries, values, strict=True))
 

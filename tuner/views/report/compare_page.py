@@ -14,12 +14,6 @@ from tuner.views import words
 from tuner.views.report import charts, pictures, plot
 from tuner.views.report.template import fill
 
-_OF_SEARCHES = (
-    "The intervals cover the luck of the winners' seeds. They do not cover the luck of each search: "
-    "with another seed, it may find other settings."
-)
-_OF_POINTS = "Each run counts by its best evaluation, which flatters every run a little."
-
 
 def _by_seed(contenders: Sequence[Contender]) -> go.Figure:
     values = [value for item in contenders for value in item.entry.values]
@@ -79,7 +73,7 @@ def render(
         title=contenders[0].snapshot.spec.name if is_grid else " vs ".join(item.entry.name for item in contenders),
         objective=comparison.objective,
         headline=text.headline(comparison),
-        scope=_OF_POINTS if is_grid else _OF_SEARCHES,
+        scope=text.scope(is_grid),
         notes=notes,
         tables=text.tables(comparison),
         figures=figures,

@@ -80,6 +80,7 @@ def _grid_comparison(snapshot: Snapshot) -> dict[str, object]:
         return {}
     compared = compare(contenders, grid.MOST_POINTS)
     tables, notes = comparison.tables(compared), comparison.grid_notes(compared, len(contenders))
+    notes.insert(0, comparison.scope(is_grid=True))
     sources = {"Markdown": paper.markdown(tables, notes), "LaTeX": paper.latex(tables, notes)}
     return {"headline": comparison.headline(compared), "tables": tables, "notes": notes, "sources": sources}
 
