@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, count, islice
 from statistics import fmean, stdev
 
+from pydantic import Field
+
 from tuner.analysis.ranking import apart_from_seed, ranked_points
 from tuner.analysis.verdict import Verdict, compare, pooled_verdict
 from tuner.record.model import Frozen, Score, ScoreKey, Snapshot, State, Trial
@@ -25,7 +27,7 @@ class SeedResult(Frozen):
     step: int | None
     value: float | None
     also: float | None
-    raw_value: float | None = None  # without the weight average, if that was measured
+    raw_value: float | None = Field(default=None, exclude_if=lambda value: value is None)  # without the weight average
 
 
 class Candidate(Frozen):

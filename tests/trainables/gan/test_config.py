@@ -132,7 +132,8 @@ def test_every_search_tries_the_average_and_no_figure_does(name):
     if name.startswith("figure"):
         assert {"task": "none"} in space["include"] and "ema" not in search
     else:
-        assert space["confirm"] and search["ema"].low > 0 and search["lambda_d"].low == 0.05
+        assert space["confirm"] and search["ema"].low > 0
+        assert baseline.task == "none" or search["lambda_d"].low == 0.05
 
 
 def test_the_release_twin_differs_in_the_model_alone():

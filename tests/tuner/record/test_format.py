@@ -9,7 +9,7 @@ from tests.support.harness import DAMAGE
 from tuner.record.folder import Folder
 from tuner.record.model import Header
 from tuner.record.store import open_store
-from tuner.views.report import render
+from tuner.views.report.page import render
 
 # The spec of all but `run_finished` and `run_grid`.
 # There, trial 1 failed at step 20, and the others stood at steps 40 and 20.
@@ -34,7 +34,7 @@ GRID = {
 
 
 def report(lab):
-    return render(Folder(str(lab.output)).read(), open_store(str(lab.output)))
+    return render(Folder(str(lab.output)).read(), open_store(str(lab.output)), lab.output)
 
 
 def curve(x):

@@ -1,6 +1,7 @@
 import html
 import json
 import os
+import random
 import re
 import shlex
 
@@ -8,9 +9,11 @@ import pytest
 
 from benchmarks.views import made_up
 from tests.support.harness import MARKUP as SCRIPT
+from trainables import Objective
 from tuner.analysis.equal_steps import sections
 from tuner.errors import RunFailed
 from tuner.record.store import FolderStore
+from tuner.spec.space import Range, from_unit
 from tuner.views.report import charts, setting_charts
 from tuner.views.report.page import render
 
@@ -153,3 +156,61 @@ def test_a_large_search_draws_about_as_many_points_as_a_small_one_and_keeps_each
         return len(drawn)
 
     assert points(160) < 1.5 * points(16)
+
+
+SPACES = [
+    Range(low=0.0, high=1.0),
+    Range(low=1e-9, high=1e3, log=True),
+    Range(low=1, high=3),
+    Range(low=0.0, high=1.0, step=0.25),
+    [0.9, 0.99, 0.999],
+    [None, "a", 1, True, [1, 2], {"b": 1}],
+    [7],
+]
+VALUES = [
+    lambda rng: rng.gauss(0, 1),
+    lambda rng: rng.choice([0.0, 1.0]),
+    lambda rng: float(rng.random() < 0.05),
+    lambda rng: 1 + rng.random() * 1e-15,
+    lambda rng: 10 ** rng.uniform(-150, 150),
+    lambda rng: -(10 ** rng.uniform(-3, 30)),
+]
+
+
+def odd_search(rng):
+    """Any mix of spaces, values, lengths, states and seeds, with settings that are lacking or outside the space."""
+    snapshot, value = made_up(rng.choice([2, 9, 30]), 5), rng.choice(VALUES)
+    space = {f"x{index}": rng.choice(SPACES) for index in range(rng.randint(1, 3))}
+    sampler = "grid" if all(isinstance(item, list) for item in space.values()) else "random"
+
+    def odd(trial):
+        params = {k: rng.choice(d) if isinstance(d, list) else from_unit(d, rng.random()) for k, d in space.items()}
+        if rng.random() < 0.15:
+            params[rng.choice(list(space))] = rng.choice([0, -1, None, "auto", 1e30])
+        inactive = tuple(key for key in space if rng.random() < 0.1)
+        params = {key: item for key, item in params.items() if key not in inactive and rng.random() < 0.97}
+        state = rng.choice(["completed"] * 4 + ["stopped", "diverged", "failed", None])
+        kept = trial.evaluations if state == "completed" else trial.evaluations[: rng.randrange(5)]
+        changes = ({"value": value(rng), "disqualification": rng.choice([None] * 9 + ["copies"])} for _ in kept)
+        return trial.model_copy(
+            update={
+                "params": params,
+                "settings": params | {"seed": rng.randrange(3) if sampler == "grid" else 0},
+                "inactive": inactive,
+                "ending": state and trial.ending.model_copy(update={"state": state}),
+                "evaluations": tuple(item.model_copy(update=new) for item, new in zip(kept, changes, strict=True)),
+            }
+        )
+
+    objective = Objective("value", rng.choice(["min", "max"]))
+    spec = snapshot.spec.model_copy(update={"search": space, "sampler": sampler})
+    header = snapshot.header.model_copy(update={"spec": spec, "objective": objective})
+    return snapshot.model_copy(update={"header": header, "trials": tuple(map(odd, snapshot.trials))})
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("seed", range(12))
+def test_an_odd_search_has_a_report_without_a_figure_that_is_no_number(seed, tmp_path):
+    page = render(odd_search(random.Random(seed)), FolderStore(tmp_path), tmp_path)
+    text = re.sub(r"<(script|style).*?</\1>", "", page, flags=re.DOTALL)
+    assert "All trials" in text and not re.search(r"\b(nan|inf)\b", text)

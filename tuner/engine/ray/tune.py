@@ -3,6 +3,7 @@
 import os
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,8 @@ _QUIET = {
     "TUNE_GLOBAL_CHECKPOINT_S": str(10**9),
     "RAY_AIR_NEW_OUTPUT": "0",
 }
+# Ray keeps metrics for each task name for good, some 40 kB. Past this many, each name delays the next.
+_FREE_NAMES, _WAIT_SECONDS = 1000, 0.5
 
 
 class _SlotResources(tune.PlacementGroupFactory):
@@ -120,6 +123,8 @@ class _Scheduler(FIFOScheduler):
 class _Hooks(tune.Callback):
     def __init__(self, name: str, tick: Callable[[], None]) -> None:
         self._name, self._tick = name, tick
+        self._names = 0
+        self._named_at: dict[str, float] = {}
 
     def _name_tasks(self, trial: Trial, latest: Evaluation | None) -> None:
         assignment: Assignment = trial.config["assignment"]
@@ -127,6 +132,8 @@ class _Hooks(tune.Callback):
         if latest:
             name += f", step {latest.step}, {assignment.objective.name} {words.number(latest.value)}"
         internals.name_tasks(trial, name)
+        self._names += 1
+        self._named_at[trial.trial_id] = time.monotonic()
 
     def on_step_begin(self, iteration: int, trials: list[Trial], **info: Any) -> None:
         _guarded(self._tick)
@@ -137,7 +144,8 @@ class _Hooks(tune.Callback):
     def on_trial_result(
         self, iteration: int, trials: list[Trial], trial: Trial, result: dict[str, Any], **info: Any
     ) -> None:
-        if isinstance(outcome := result["update"].outcome, Evaluation):
+        outcome, waited = result["update"].outcome, time.monotonic() - self._named_at.get(trial.trial_id, 0)
+        if isinstance(outcome, Evaluation) and waited >= (self._names - _FREE_NAMES) * _WAIT_SECONDS:
             self._name_tasks(trial, outcome)
 
 
