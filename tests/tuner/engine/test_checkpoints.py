@@ -117,9 +117,9 @@ def test_nor_does_a_worker_that_cannot_see_the_store(searching):
 def test_deleted_pictures_are_left_out_of_the_report(searching, monkeypatch):
     monkeypatch.setattr(Toy, "pictures", lambda self: {"real": np.zeros((2, 2, 1), np.uint8)}, raising=False)
     snapshot, store = searching.drive(), FolderStore(searching.output)
-    assert "<h2>Samples" in render(snapshot, store, lab.output)
+    assert "<h2>Samples" in render(snapshot, store, searching.output)
     shutil.rmtree(searching.output / "pictures")
-    assert "<h2>Samples" not in render(snapshot, store, lab.output)
+    assert "<h2>Samples" not in render(snapshot, store, searching.output)
 
 
 def test_sampling_from_a_damaged_best_names_the_way_out(searching):
