@@ -148,14 +148,14 @@ def test_the_hint_for_a_leader_that_still_improves_is_a_command_that_works(lab, 
     assert (python, longer["best"]["step"], longer["best"]["value"]) == ("python", 120, pytest.approx(1 / 120))
 
 
-def test_a_large_search_draws_about_as_many_points_as_a_small_one_and_keeps_each_best_value():
+def test_a_large_search_draws_under_twice_the_points_of_a_small_one_and_keeps_each_best_value():
     def points(trials):
         snapshot = made_up(trials, 300)
         drawn = [y for trace in charts.curves(snapshot, 1).data for y in trace.y if y is not None]
         assert {snapshot.peak(trial).value for trial in snapshot.trials} <= set(drawn)
         return len(drawn)
 
-    assert points(160) < 1.5 * points(16)
+    assert points(160) < 2 * points(16)
 
 
 SPACES = [

@@ -45,11 +45,11 @@ def new_figure(x: str, y: str, *, values: Sequence[float] = ()) -> go.Figure:
 
 
 def thinned(points: Sequence[Point], most: int = MOST_POINTS) -> list[Point]:
-    """Evenly, but with both ends, the lowest and the highest."""
+    """Densest at the start, where a learning curve bends. Both ends stay, and the lowest and the highest."""
     if len(points) <= most:
         return list(points)
     values = [value for _, value in points]
-    kept = {round(index * (len(points) - 1) / (most - 1)) for index in range(most)}
+    kept = {round((index / (most - 1)) ** 2 * (len(points) - 1)) for index in range(most)}
     return [points[index] for index in sorted({*kept, values.index(min(values)), values.index(max(values))})]
 
 
