@@ -7,7 +7,6 @@ from tuner.analysis.comparison import Contender, compare, of_search, refuse_othe
 from tuner.errors import BadInput
 from tuner.record.folder import Folder
 from tuner.record.model import Snapshot
-from tuner.record.store import open_store, store_location
 from tuner.spec.fields import absolute
 from tuner.support import command
 from tuner.support.files import check_writable, nearby, to_json, write_text
@@ -56,7 +55,7 @@ def main() -> None:
     compared, shown = compare(contenders, grid.MOST_POINTS), contenders[: grid.MOST_POINTS]
     notes = comparison.grid_notes(compared, len(contenders)) if is_grid else comparison.search_notes(compared)
     homes = folders * len(shown) if is_grid else folders
-    stores = [open_store(store_location(c.snapshot.header, home.path)) for c, home in zip(shown, homes, strict=True)]
+    stores = [home.store(item.snapshot.header) for item, home in zip(shown, homes, strict=True)]
     from tuner.views.report.compare_page import render
 
     tables, scope = comparison.tables(compared), comparison.scope(is_grid)

@@ -1,7 +1,6 @@
 """Rebuild a search's report.html, also while the search runs."""
 
 from tuner.record.folder import Folder
-from tuner.record.store import open_store, store_location
 from tuner.support import command
 from tuner.views.outputs import write_report
 
@@ -12,7 +11,7 @@ def main() -> None:
     folder = Folder(parser.parse_args().folder)
     snapshot = folder.read()
     with command.naming_a_full_disk(folder.path):
-        write_report(folder, snapshot, open_store(store_location(snapshot.header, folder.path)))
+        write_report(folder, snapshot, folder.store(snapshot.header))
     print(folder.report)
 
 

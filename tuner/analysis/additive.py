@@ -34,7 +34,6 @@ class Additive:
         self._deviance, self._log_ratios = self._fit(np.zeros(len(bases)))
         self.misfit = self._deviance - float(np.log(weights).sum())  # comparable between different spreads
 
-    @property
     def fitted(self) -> np.ndarray:
         mean, *_ = self._posterior(self._log_ratios)
         return np.asarray(self._level + self._design @ (mean * np.exp(self._log_ratios / 2)[self._terms]))
@@ -86,6 +85,7 @@ class Additive:
 def fit(bases: Sequence[np.ndarray], response: np.ndarray) -> Additive:
     """The noise may grow with the response. Bad trials vary more, and an idle setting would be credited with that."""
     even = Additive(bases, response, np.ones(len(response)))
-    heights = (even.fitted - even.fitted.min()) / (np.ptp(even.fitted) or 1)
+    fitted = even.fitted()
+    heights = (fitted - fitted.min()) / (np.ptp(fitted) or 1)
     uneven = [Additive(bases, response, 1 + growth * heights) for growth in _GROWTHS]
     return min([even, *uneven], key=lambda model: model.misfit)

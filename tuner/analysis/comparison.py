@@ -9,7 +9,7 @@ from trainables import Objective
 from tuner.analysis.compute import seconds
 from tuner.analysis.confirmation import Summary, are_identical, assess
 from tuner.analysis.ranking import Point
-from tuner.analysis.result import Winner, is_finished, winner
+from tuner.analysis.result import Winner, is_finished, protocol_suffix, winner
 from tuner.analysis.verdict import Mode, Verdict, verdict_of, welch
 from tuner.errors import BadInput
 from tuner.record.model import FORMAT, Frozen, Snapshot, Trial
@@ -117,20 +117,19 @@ def of_search(name: str, snapshot: Snapshot) -> Contender:
 
 def of_point(name: str, snapshot: Snapshot, point: Point) -> Contender:
     ran_to_the_end = all(trial.state in ("completed", "diverged") for trial in point.trials)
-    runs = [trial for trial in point.trials if trial.has_result]
     entry = _entry(
         name,
         snapshot,
         point.values,
         point.trials,
         confirmed=point.is_complete and ran_to_the_end and len(point.values) > 1,
-        identical_runs=are_identical(runs),
+        identical_runs=are_identical(point.runs),
         picked_from=1,
         raw_values=[],
         trial=point.best.number,
-        params={key: value for key, value in point.best.params.items() if key != "seed"},
+        params=point.params,
     )
-    return Contender(entry, snapshot, runs, point.best)
+    return Contender(entry, snapshot, point.runs, point.best)
 
 
 def interval(a: Sequence[float], b: Sequence[float], pairs: int, picked_from: int) -> tuple[float, float] | None:
@@ -153,7 +152,7 @@ def _pair(a: Entry, b: Entry, mode: Mode, pairs: int) -> Pair:
 
 def _measure(snapshot: Snapshot) -> str:
     objective = snapshot.objective
-    return f"{objective.mode} {objective.name}" + (f" ({objective.protocol})" if objective.protocol else "")
+    return f"{objective.mode} {objective.name}{protocol_suffix(objective)}"
 
 
 def refuse_other_protocols(contenders: Sequence[Contender]) -> None:

@@ -213,3 +213,8 @@ def assess(snapshot: Snapshot) -> Confirmation | None:
             "earlier_verdict": None if earlier == verdict else earlier,
         }
     )
+
+
+def is_pending(snapshot: Snapshot) -> bool:
+    """Whether there are finalists, but no verdict yet."""
+    return bool(finalists(snapshot)) and assess(snapshot) is None

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from statistics import fmean, stdev
 
 from tuner.record.model import Snapshot, Trial
+from tuner.spec.model import Params
 from tuner.spec.plan import identity
 
 
@@ -21,6 +22,15 @@ class Point:
     @property
     def best(self) -> Trial:
         return self.trials[0]
+
+    @property
+    def params(self) -> Params:
+        return {key: value for key, value in self.best.params.items() if key != "seed"}
+
+    @property
+    def runs(self) -> tuple[Trial, ...]:
+        """One for each value."""
+        return self.trials[: len(self.values)]
 
     @property
     def mean(self) -> float:

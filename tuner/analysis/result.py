@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import fmean, stdev
 
 from trainables import Objective
-from tuner.analysis.confirmation import Confirmation, assess, finalists, runs_behind
+from tuner.analysis.confirmation import Confirmation, assess, is_pending, runs_behind
 from tuner.analysis.ranking import Point, has_several_seeds, ranked_points
 from tuner.record.model import FORMAT, Evaluation, Frozen, ScoreKey, Snapshot, State, Trial
 from tuner.spec.model import Params
@@ -91,15 +91,19 @@ def winner(snapshot: Snapshot) -> Winner | None:
         return Winner(snapshot.trials[candidate.trial], run, _handed_over(snapshot, run), values, runs, confirmed=True)
     if not (points := ranked_points(snapshot)):
         return None
-    best, values = points[0].best, list(points[0].values)
-    return Winner(best, best, _handed_over(snapshot, best), values, points[0].trials[: len(values)], confirmed=False)
+    best = points[0].best
+    return Winner(best, best, _handed_over(snapshot, best), points[0].values, points[0].runs, confirmed=False)
+
+
+def protocol_suffix(objective: Objective) -> str:
+    """To follow the objective's name or value."""
+    return f" ({objective.protocol})" if objective.protocol else ""
 
 
 def is_finished(snapshot: Snapshot) -> bool:
     """Release 0.1.0 did not mark the end of the search trials, so there it is enough that all have ended."""
     is_closed = bool(snapshot.closed) or snapshot.made_by_first_release.trials == len(snapshot.trials) > 0
-    awaits_confirmation = bool(finalists(snapshot)) and assess(snapshot) is None
-    return is_closed and all(trial.ending for trial in snapshot.trials) and not awaits_confirmation
+    return is_closed and all(trial.ending for trial in snapshot.trials) and not is_pending(snapshot)
 
 
 def _best(snapshot: Snapshot, won: Winner) -> Best:
@@ -128,7 +132,7 @@ def _best_checkpoint(snapshot: Snapshot, won: Winner) -> BestCheckpoint:
 def _point(point: Point) -> PointResult:
     return PointResult(
         trials=[trial.number for trial in point.trials],
-        params={key: value for key, value in point.best.params.items() if key != "seed"},
+        params=point.params,
         values=list(point.values),
         mean=point.mean,
         std=point.std,

@@ -18,7 +18,7 @@ from tuner.errors import BadInput, describe
 from tuner.policy.changes import code_changes, gained_settings, hidden_settings, refuse_changes, refuse_other_objective
 from tuner.record.folder import Command, Folder, storage_uri
 from tuner.record.model import CodeChange, Counts, Header, Snapshot
-from tuner.record.store import open_store, store_location
+from tuner.record.store import open_store
 from tuner.spec import trust
 from tuner.spec.code import Code, read_code
 from tuner.spec.fields import absolute
@@ -163,7 +163,7 @@ class Session:
             return False
         if not earlier.trials or not earlier.baseline.has_result:
             return True
-        store = open_store(store_location(earlier.header, self.folder.path))
+        store = self.folder.store(earlier.header)
         return earlier.peak(earlier.baseline).checkpoint in store.checkpoints()
 
     def begin(self, prepared: Prepared) -> None:

@@ -109,7 +109,7 @@ def _owes_a_verdict(snapshot: Snapshot) -> bool:
     has_ended = bool(snapshot.closed) and all(trial.ending for trial in snapshot.trials)
     if not snapshot.spec.has_budget or not has_ended:
         return False
-    return bool(confirmation.finalists(snapshot)) and confirmation.assess(snapshot) is None
+    return confirmation.is_pending(snapshot)
 
 
 def _search(plan: Plan, snapshot: Snapshot, state: EngineState, budget: Budget) -> Iterator[Decision]:

@@ -13,7 +13,8 @@ from filelock import FileLock, Timeout
 from tuner.errors import BadInput
 from tuner.record.base import Record, check_format
 from tuner.record.json_file import JsonRecord
-from tuner.record.model import FORMAT, Frozen, Snapshot
+from tuner.record.model import FORMAT, Frozen, Header, Snapshot
+from tuner.record.store import Store, open_store, store_location
 from tuner.spec.fields import absolute
 from tuner.support.files import check_writable, remove, slug, to_json, write_text
 from tuner.support.redact import redact
@@ -116,6 +117,9 @@ class Folder:
         from tuner.record.study import StudyRecord
 
         return StudyRecord(name, uri or self.path / "study.db")
+
+    def store(self, header: Header) -> Store:
+        return open_store(store_location(header, self.path))
 
     def read(self) -> Snapshot:
         """The record, for a command that only looks at it."""

@@ -210,9 +210,7 @@ class Score(Frozen):
     metrics: dict[str, float] = {}
     fresh_noise: bool = False
     can_export: bool = False
-    raw_value: float | None = (
-        None  # the objective without the weight average. A rescore without an average repeats `value`
-    )
+    raw_value: float | None = None  # without the weight average. A rescore that has no average repeats `value`
     error: Text | None = None
 
 

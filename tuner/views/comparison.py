@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean, stdev
 
 from tuner.analysis.comparison import Budget, Comparison, Entry, Pair
+from tuner.analysis.result import protocol_suffix
 from tuner.views import words
 
 _ALL_PAIRS_UP_TO = 6  # entries; beyond that, only the pairs with the best one are listed
@@ -59,9 +60,9 @@ def _means(comparison: Comparison) -> Table:
     columns["Trials"] = [str(entry.spent.trials) for entry in entries]
     columns["Steps"] = [f"{entry.spent.steps:,}" for entry in entries]
     columns["Time"] = _times(entries)
-    protocol = f" ({objective.protocol})" if objective.protocol else ""
+    better = "lower" if objective.mode == "min" else "higher"
     caption = (
-        f"{objective.name}{protocol} over seeds; {'lower' if objective.mode == 'min' else 'higher'} is better. "
+        f"{objective.name}{protocol_suffix(objective)} over seeds; {better} is better. "
         "Steps and workers' time are those of all trials, without any confirmation."
     )
     return Table(caption, list(columns), [list(row) for row in zip(*columns.values(), strict=True)])

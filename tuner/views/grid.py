@@ -9,7 +9,7 @@ MOST_POINTS = 24  # that get a colour, or a row in a comparison
 
 
 def _name(snapshot: Snapshot, point: Point) -> str:
-    params = {key: value for key, value in point.best.params.items() if key != "seed"}
+    params = point.params
     if is_beside_the_space(snapshot, point.best):
         params = {key: value for key, value in params.items() if value != snapshot.baseline.setting(key)}
     return ", ".join(f"{key}={value}" for key, value in params.items()) or "baseline"

@@ -6,17 +6,14 @@ from collections.abc import Sequence
 from pylatexenc.latexencode import unicode_to_latex
 
 from tuner.views.comparison import Table
+from tuner.views.words import one_line
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])")  # an underscore within a word is plain
 _NUMBERS = re.compile(r"[-+]?\d[\d.]*( to [-+]\d[\d.]*)?")
 
 
-def _one_line(text: str) -> str:
-    return "".join(character if character.isprintable() else " " for character in text)
-
-
 def _markdown(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", _one_line(text))
+    return _MARKUP.sub(r"\\\g<0>", one_line(text))
 
 
 def markdown(tables: Sequence[Table], notes: Sequence[str]) -> str:
@@ -30,7 +27,7 @@ def markdown(tables: Sequence[Table], notes: Sequence[str]) -> str:
 def _latex(text: str) -> str:
     if _NUMBERS.fullmatch(text):
         return " to ".join(f"${number}$" for number in text.split(" to "))  # for a real minus sign
-    escaped: str = unicode_to_latex(_one_line(text), unknown_char_warning=False)
+    escaped: str = unicode_to_latex(one_line(text), unknown_char_warning=False)
     return escaped.replace("|", r"\textbar{}")  # which LaTeX's default font would show as a dash
 
 

@@ -14,7 +14,7 @@ from rich.table import Table
 from rich.text import Text
 
 from tuner.analysis.ranking import has_several_seeds, ranked_points, table_rows
-from tuner.analysis.result import is_finished, summarise, winner
+from tuner.analysis.result import is_finished, protocol_suffix, summarise, winner
 from tuner.policy import asha
 from tuner.policy.forecast import Forecast, confirmation_runs
 from tuner.record.folder import Command, Folder
@@ -32,7 +32,7 @@ _STYLES = {"completed": "green", "stopped": "dim", "diverged": "yellow", "failed
 
 def _plain(text: str, style: str = "") -> Text:
     """Users' text, which must neither act as markup nor steer the terminal."""
-    return Text("".join(character if character.isprintable() else " " for character in redact(text)), style)
+    return Text(words.one_line(redact(text)), style)
 
 
 def _has_result(snapshot: Snapshot) -> bool:
@@ -81,7 +81,7 @@ class Terminal:
         spec, objective = snapshot.spec, snapshot.objective
         self._announced = {(trial.key, trial.ending.time) for trial in snapshot.everything if trial.ending}
         goal = "minimise" if objective.mode == "min" else "maximise"
-        self.say(f"Objective: {goal} {objective.name}" + (f" ({objective.protocol})" if objective.protocol else ""))
+        self.say(f"Objective: {goal} {objective.name}{protocol_suffix(objective)}")
         self.say(words.extent(spec, forecast.trials, confirmation_runs(snapshot)))
         if spec.asha:
             rungs = ", ".join(map(str, asha.rungs(spec)))

@@ -7,7 +7,7 @@ from typing import Any
 from tuner.analysis.average import AverageShare, average_share
 from tuner.analysis.confirmation import Candidate, Confirmation
 from tuner.analysis.ranking import Point
-from tuner.analysis.result import BestCheckpoint, Result, Winner, summarise, winner
+from tuner.analysis.result import BestCheckpoint, Result, Winner, protocol_suffix, summarise, winner
 from tuner.record.model import Snapshot, Trial
 from tuner.spec.model import Params, Spec
 from tuner.support.redact import redact
@@ -51,6 +51,11 @@ def size(count: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def one_line(text: str) -> str:
+    """Without line breaks and control characters."""
+    return "".join(character if character.isprintable() else " " for character in text)
 
 
 def brief(reason: str) -> str:
@@ -113,7 +118,7 @@ def headline(result: Result) -> str:
     best, objective = result.best, result.objective
     if best is None:
         return "No trial has given a result."
-    protocol = f" ({objective.protocol})" if objective.protocol else ""
+    protocol = protocol_suffix(objective)
     if best.std is None:
         return f"Best: {who(best.trial)}, {objective.name} {number(best.value)} at step {best.step}{protocol}"
     if best.confirmed and result.confirmation:

@@ -40,7 +40,7 @@ def _add_grid(figure: go.Figure, snapshot: Snapshot, curve_of: Callable[[Trial],
     if not 0 < len(points) <= grid.MOST_POINTS:
         return False
     for (name, point), colour in zip(points.items(), plot.PALETTE, strict=False):
-        plot.add_mean(figure, name, [curve_of(trial) for trial in point.trials if trial.has_result], colour)
+        plot.add_mean(figure, name, [curve_of(trial) for trial in point.runs], colour)
     return True
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 import plotly.graph_objects as go
 
 from tuner.analysis.comparison import Comparison, Contender
-from tuner.analysis.compute import best_against_compute
+from tuner.analysis.compute import Milestone, best_against_compute
 from tuner.record.store import Store
 from tuner.spec.plan import identity
 from tuner.views import comparison as text
@@ -35,8 +35,9 @@ def _during_training(contenders: Sequence[Contender]) -> go.Figure:
     return figure
 
 
-def _against_compute(contenders: Sequence[Contender], unit: Literal["steps", "time"]) -> go.Figure:
-    histories = [best_against_compute(item.snapshot) for item in contenders]
+def _against_compute(
+    contenders: Sequence[Contender], histories: Sequence[list[Milestone]], unit: Literal["steps", "time"]
+) -> go.Figure:
     name, seconds = words.time_unit(max(item.entry.spent.seconds for item in contenders))
     values = [milestone.value for history in histories for milestone in history]
     title = "steps of all trials" if unit == "steps" else f"workers' time ({name})"
@@ -67,7 +68,9 @@ def render(
         "compute": [],
     }
     if not is_grid:
-        figures["compute"] += [(f"Against {unit}", _against_compute(contenders, unit)) for unit in ("steps", "time")]
+        histories = [best_against_compute(item.snapshot) for item in contenders]
+        for unit in ("steps", "time"):
+            figures["compute"].append((f"Against {unit}", _against_compute(contenders, histories, unit)))
     return fill(
         "compare.html",
         title=contenders[0].snapshot.spec.name if is_grid else " vs ".join(item.entry.name for item in contenders),
