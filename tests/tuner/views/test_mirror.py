@@ -244,3 +244,14 @@ def test_a_store_that_mlflow_would_never_write_to_is_refused(uri, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
     with pytest.raises(BadInput, match="would be a folder of files"):
         tracking.check_server_uri()
+
+
+def test_a_damaged_picture_does_not_hold_up_the_mirror(scripted, empty_database):
+    lab = scripted({"images": True}, steps=2)
+    lab.drive()
+    pictures = list(lab.output.glob("pictures/*"))
+    for picture in pictures:
+        picture.write_bytes(picture.read_bytes()[:10])
+    shutil.copy(empty_database, lab.output / "mlflow.db")
+    assert pictures and mirror_once(lab) == []
+    assert list(lab.output.glob("mlartifacts/**/checkpoint/state.json"))

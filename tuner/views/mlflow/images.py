@@ -5,6 +5,7 @@
 
 import io
 import re
+from contextlib import suppress
 
 from PIL import Image
 
@@ -24,13 +25,14 @@ def keys(trial: Trial) -> dict[str, str]:
 
 
 def _preview(png: bytes) -> tuple[str, bytes]:
-    """Its suffix and content. A small picture is its own, and stays sharp."""
-    image = Image.open(io.BytesIO(png))
-    if max(image.size) <= _PREVIEW:
-        return "png", png
-    image.thumbnail((_PREVIEW, _PREVIEW))
-    image.save(preview := io.BytesIO(), "webp", method=0)
-    return "webp", preview.getvalue()
+    """Its suffix and content. A small picture is its own, and stays sharp. So is a damaged one."""
+    with suppress(OSError, SyntaxError):  # Pillow raises either for a broken PNG
+        image = Image.open(io.BytesIO(png))
+        if max(image.size) > _PREVIEW:
+            image.thumbnail((_PREVIEW, _PREVIEW))
+            image.save(preview := io.BytesIO(), "webp", method=0)
+            return "webp", preview.getvalue()
+    return "png", png
 
 
 def files(store: Store, trial: Trial, after_step: int) -> dict[str, bytes]:
