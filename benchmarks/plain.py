@@ -99,7 +99,7 @@ class PlainTrainer(GanTrainer):
     def __init__(self, config: GanConfig, device: str) -> None:
         super().__init__(config, device)
         self.method = METHODS[config.method](config, self.networks)
-        self.draws = Draws(config, torch.from_numpy(self.evaluator.images.pixels).to(device), self.method.batches)
+        self.draws = Draws(config, torch.from_numpy(self.evaluator.images.pixels), self.method.batches, device)
         self.optimisers = {
             name: torch.optim.Adam(network.parameters(), config.lr, (config.beta1, config.beta2))
             for name, network in self.networks.named_children()

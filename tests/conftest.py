@@ -42,6 +42,13 @@ def module_lab(tmp_path_factory):
     yield from _lab(tmp_path_factory.mktemp("lab"))
 
 
+@pytest.fixture(scope="session")
+def inception_weights(tmp_path_factory):
+    from benchmarks.fid import write_seeded_inception
+
+    return write_seeded_inception(tmp_path_factory.mktemp("weights") / "inception.pth")
+
+
 @pytest.fixture(scope="module")
 def browser():
     path = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")

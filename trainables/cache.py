@@ -10,13 +10,18 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
+from trainables.home import writable_or_spare
 from trainables.protocol import SettingError
 
 _REMIND_SECONDS = 5
 
 
-def cache_root() -> Path:
+def usual_root() -> Path:
     return Path(os.environ.get("TUNER_CACHE") or user_cache_path("gan-tuner")).expanduser().absolute()
+
+
+def cache_root() -> Path:
+    return usual_root() if os.environ.get("TUNER_CACHE") else writable_or_spare(usual_root(), "cache")
 
 
 def cached(name: str, version: str, fill: Callable[[Path], None]) -> Path:

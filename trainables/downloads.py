@@ -1,7 +1,7 @@
 """Downloads that show their progress, resume where they were cut off, and count only once their hash is right."""
 
 import hashlib
-import sys
+import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,15 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import requests
-from tqdm import tqdm
 
-from trainables.cache import cache_root, locked
+from trainables.cache import cache_root, locked, usual_root
+from trainables.notes import progress
 from trainables.protocol import SettingError
 
 STALL_SECONDS = 30
 PAUSES = (1, 3)  # seconds before each further try, while no try gains a byte
 _CHUNK_BYTES = 2**16
-_LINE_SECONDS = 10  # between two lines of progress in a log
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,7 @@ class Remote:
     digest: str
 
     def is_in(self, path: Path) -> bool:
-        if not path.is_file():
+        if not os.path.isfile(path):  # noqa: PTH113  (Path raises where a folder may not be entered)
             return False
         with path.open("rb") as file:
             return hashlib.file_digest(file, self.algorithm).hexdigest() == self.digest
@@ -38,11 +37,16 @@ def downloads_folder() -> Path:
     return cache_root() / "downloads"
 
 
+def _places(name: str) -> list[Path]:
+    """Where a file may lie already. A cache that cannot be written may still have been filled."""
+    return list(dict.fromkeys([downloads_folder() / name, usual_root() / "downloads" / name]))
+
+
 def download(remote: Remote) -> Path:
     """The file in the cache, fetched if it is missing or not as it should be."""
+    if found := next(filter(remote.is_in, _places(remote.name)), None):
+        return found
     target = downloads_folder() / remote.name
-    if remote.is_in(target):
-        return target
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f"{target.name}.part")
     with locked(target.with_name(f"{target.name}.lock")):
@@ -65,11 +69,11 @@ def download_from_hub(repository: str, file: str) -> Path:
 
     if isinstance(theirs := try_to_load_from_cache(repository, file), str):
         return Path(theirs)
-    ours = downloads_folder() / f"{repository}/{file}".replace("/", "--")
-    if ours.is_file():
+    name = f"{repository}/{file}".replace("/", "--")
+    if ours := next(filter(os.path.isfile, _places(name)), None):
         return ours
     about = get_hf_file_metadata(hf_hub_url(repository, file), timeout=constants.HF_HUB_ETAG_TIMEOUT)
-    return download(Remote(about.location, ours.name, "sha256", str(about.etag)))
+    return download(Remote(about.location, name, "sha256", str(about.etag)))
 
 
 def _complete(remote: Remote, partial: Path) -> None:
@@ -97,17 +101,11 @@ def _append(remote: Remote, partial: Path) -> None:
         if response.status_code != requests.codes.partial_content:
             have = 0  # the server cannot resume
         length = response.headers.get("Content-Length")
-        progress = tqdm(
-            desc=f"Downloading {remote.name}",
-            initial=have,
-            total=have + int(length) if length else None,
-            unit="B",
-            unit_scale=True,
-            mininterval=0.2 if sys.stderr.isatty() else _LINE_SECONDS,
-        )
-        with progress, partial.open("ab" if have else "wb") as file:
+        total = have + int(length) if length else None
+        shown = progress(f"Downloading {remote.name}", initial=have, total=total, unit="B", unit_scale=True)
+        with shown, partial.open("ab" if have else "wb") as file:
             for chunk in response.iter_content(_CHUNK_BYTES):
-                progress.update(file.write(chunk))
+                shown.update(file.write(chunk))
 
 
 @contextmanager

@@ -1,5 +1,6 @@
-"""The Fréchet distance between two folders of images. The number is the last word on stdout."""
+"""Measure the Fréchet distance between two sets of images. The number is the last word on stdout."""
 
+import argparse
 from pathlib import Path
 
 from trainables import SettingError
@@ -7,46 +8,70 @@ from trainables.gan.config import spell_features
 from tuner.errors import BadInput
 from tuner.support import command
 
-_OPTIONS = {"features": "--features: ", "feature_weights": "--feature-weights: ", "feature_size": "--feature-size: "}
+_SET = "a folder, zip, tar, .npy, .npz or parquet file, a dataset's name, or statistics in an .npz"
 
 
-def main() -> None:
+def _arguments() -> argparse.Namespace:
     parser = command.parser("fid", __doc__)
-    parser.add_argument("real", metavar="REAL", type=Path, help="a folder of real images, at any depth")
-    parser.add_argument("fake", metavar="FAKE", type=Path, help="a folder of generated images")
+    parser.add_argument("real", metavar="REAL", help=f"the real images: {_SET}")
+    parser.add_argument("fake", metavar="FAKE", help="the generated images, in any of the same forms")
     parser.add_argument(
         "--features", default="inception", metavar="F", help="inception (default), timm/MODEL or pixels"
     )
     parser.add_argument("--feature-weights", type=Path, metavar="FILE", help="local weights, in place of a download")
     parser.add_argument("--feature-size", type=int, metavar="N", help="the side a timm model sees (default: its own)")
     parser.add_argument(
-        "--image-size", type=int, metavar="N", help="crop and resize to this side (default: the smaller folder's usual)"
+        "--image-size",
+        type=int,
+        metavar="N",
+        help="crop and resize both sets to this side, as in training (default: whole images, as other tools take them)",
+    )
+    parser.add_argument(
+        "--save-stats", action="store_true", help="compare nothing, but write REAL's statistics to FAKE, a new .npz"
     )
     arguments = parser.parse_args()
     for option, side in (("--feature-size", arguments.feature_size), ("--image-size", arguments.image_size)):
         if side is not None and not 1 <= side <= 4096:
             raise BadInput(f"{option}: must lie between 1 and 4096, not {side}")
     try:
-        name = spell_features(arguments.features)
+        arguments.features = spell_features(arguments.features)
     except ValueError as error:
         raise BadInput(f"--features: {error}") from None
+    return arguments
 
+
+def _run(arguments: argparse.Namespace) -> None:
     import torch
 
-    from trainables.metrics.features import load_features
-    from trainables.metrics.folders import compare, shuffled_images
+    from trainables.metrics.features import Features, load_features
+    from trainables.metrics.sets import compare, open_set, statistics_of
+    from trainables.metrics.statistics import check_destination, write_statistics
 
-    try:
-        real, fake = (shuffled_images(folder.expanduser()) for folder in (arguments.real, arguments.fake))
+    def load() -> Features:
         device = "cuda" if torch.cuda.is_available() else "cpu"
-        features = load_features(name, arguments.feature_weights, arguments.feature_size, device)
-        scores, protocol = compare(real, fake, features, arguments.image_size)
+        return load_features(arguments.features, arguments.feature_weights, arguments.feature_size, device)
+
+    if arguments.save_stats:
+        destination = Path(arguments.fake).expanduser()
+        check_destination(destination)
+        statistics = statistics_of(open_set(arguments.real), load(), arguments.image_size)
+        write_statistics(destination, statistics)
+        print(f"Saved the statistics of {statistics.count:,} images in {destination}")
+        return
+    protocol, metric, scores = compare(open_set(arguments.real), open_set(arguments.fake), load, arguments.image_size)
+    print(f"protocol: {protocol}")
+    for name, digits in (("precision", 3), ("recall", 3), ("memorised", 3), ("kid", 6), (metric, 6)):
+        if name in scores:
+            print(f"{name}: {scores[name]:.{digits}f}")
+
+
+def main() -> None:
+    arguments = _arguments()
+    try:
+        _run(arguments)
     except SettingError as error:
-        cause = error.cause.replace("feature_weights", "--feature-weights")
-        raise BadInput(_OPTIONS.get(error.key, "") + cause) from None
-    print(f"protocol: {protocol}\nprecision: {scores['precision']:.3f}\nrecall: {scores['recall']:.3f}")
-    print(f"memorised: {scores['memorised']:.3f}\nkid: {scores['kid']:.6f}")
-    print(f"{features.metric}: {scores[features.metric]:.6f}")
+        option = "" if error.key == "data" else f"--{error.key.replace('_', '-')}: "
+        raise BadInput(option + error.cause.replace("feature_weights", "--feature-weights")) from None
 
 
 if __name__ == "__main__":

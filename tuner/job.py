@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import shlex
 
 from tuner.engine.ray import submission
 from tuner.spec.load import load_request
@@ -19,7 +18,7 @@ def _submit(arguments: argparse.Namespace) -> None:
     submission.submit(plan, arguments.address, output, [flag for flag, given in flags.items() if given])
     print(f"Submitted {name}; its output folder is {output} on the head.")
     for verb in ("follow", "stop"):
-        print(f"To {verb} it: python -m tuner.job", shlex.join([verb, name, "--address", arguments.address]))
+        print(f"To {verb} it:", command.spelt("job", verb, name, "--address", arguments.address))
 
 
 def _follow(arguments: argparse.Namespace) -> None:

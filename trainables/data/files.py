@@ -1,101 +1,225 @@
-"""Image files as users save them."""
+"""One image as users save it, to upright 8-bit pixels."""
 
-import os
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+import io
+import struct
+import zlib
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
+from pillow_heif import register_heif_opener
 
+from trainables.data.depth import Ranges, to_8_bits
 from trainables.protocol import SettingError
 
-SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp")
+FORMAT_NAMES = "JPEG, PNG, WebP, BMP, TIFF, PPM, PGM, GIF, AVIF or HEIC"
+_TIFF_SUFFIXES = (".tif", ".tiff")
+SUFFIXES = (
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", *_TIFF_SUFFIXES),
+    *(".ppm", ".pgm", ".pbm", ".pnm", ".gif", ".avif", ".heic", ".heif", ".hif"),
+)
 # A download often has the wrong suffix, so any of these may lie behind one of the above.
-_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "AVIF")
-_BATCH_PIXELS = 2**20
+_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF", "HEIF")
+_SHOWN_AS = {"MPO": "JPEG", "HEIF": "HEIC", "WEBP": "WebP", "PPM": "PPM or PGM"}
+_DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, struct.error, zlib.error)
+_ORIENTATION = ExifTags.Base.Orientation
+
+MOST_PIXELS = 220_000_000
+# Pillow holds 4 bytes a pixel, and twice that while it turns or crops. A larger image is read at a quarter of its side.
+MOST_WHOLE_PIXELS = 110_000_000
+
+register_heif_opener()
+if Image.MAX_IMAGE_PIXELS:  # its own limit would refuse a photo of 200 megapixels
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MOST_PIXELS)
 
 
-def list_images(folder: Path) -> list[str]:
-    """The sorted paths, relative to `folder` and with "/" between parts, of all images at any depth."""
-    try:
-        if not folder.is_dir():
-            raise SettingError("data", f"{folder} is not a folder" if folder.exists() else f"no such folder: {folder}")
-        names = sorted(_walk(folder, "", ()))
-    except OSError as error:
-        raise SettingError("data", f"cannot read {error.filename}: {error.strerror}") from error
-    if not names:
-        raise SettingError("data", f"{folder} holds no JPEG, PNG, WebP or BMP image")
-    return names
+class Stored(NamedTuple):
+    """One image, not yet decoded."""
+
+    name: str
+    content: bytes | NDArray[Any] | None = None  # a file's bytes, or (H, W, C) values; none if `name` is its path
+
+    def file(self) -> str | io.BytesIO:
+        return io.BytesIO(self.content) if isinstance(self.content, bytes) else self.name
 
 
-def _walk(folder: Path, prefix: str, ancestors: tuple[Path, ...]) -> Iterator[str]:
-    place = folder.resolve()
-    if place in ancestors:  # a link that leads back up
-        return
-    with os.scandir(folder) as entries:
-        for entry in entries:
-            # Hidden files and these two folders hold the thumbnails and metadata of macOS, Jupyter and Synology.
-            if entry.name.startswith(".") or entry.name in ("__MACOSX", "@eaDir"):
-                continue
-            if entry.is_dir():
-                yield from _walk(Path(entry.path), f"{prefix}{entry.name}/", (*ancestors, place))
-            elif entry.name.lower().endswith(SUFFIXES):
-                yield prefix + entry.name
+class Raster(NamedTuple):
+    """An image for which Pillow has no mode, or none that keeps all its bits."""
+
+    values: NDArray[Any]  # (H, W, C): grey or colour, perhaps with alpha
+    format: str
+    orientation: int = 1
+    has_frames: bool = False
+
+    @property
+    def colours(self) -> NDArray[Any]:
+        return self.values[..., : 3 if self.values.shape[2] > 2 else 1]
+
+
+class Header(NamedTuple):
+    format: str
+    size: tuple[int, int]
+    is_grey: bool  # by its mode: one in a colour mode may be grey too
+    is_turned: bool
+    has_alpha: bool
+    has_frames: bool
+    deep: NDArray[Any] | None = None  # its values, unless they have 8 bits
+
+
+def check_size(name: str, width: int, height: int) -> None:
+    if width * height > MOST_PIXELS:
+        raise _too_large(name)
+
+
+def _too_large(name: str) -> SettingError:
+    limit = f"{MOST_PIXELS // 10**6} megapixels"
+    return SettingError("data", f"the image {name} is too large: it has more than {limit}. Shrink or remove it.")
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
+def _opened(stored: Stored) -> Iterator[ImageFile.ImageFile | Raster]:
+    if isinstance(stored.content, np.ndarray):
+        yield Raster(stored.content, "array")
+        return
     try:
-        with Image.open(path, formats=_FORMATS) as image:
-            yield image
-    except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
-        raise SettingError("data", f"cannot read the image {path} ({error}). Repair or remove it.") from error
+        image = _identify(stored)
+        if image is None:
+            yield _tiff(stored)
+            return
+        with image:
+            check_size(stored.name, *image.size)
+            yield _raster(image, stored) or image
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
+        raise _too_large(stored.name) from error
+    except SettingError:
+        raise
+    except _DAMAGE as error:
+        cause = f"it is no {FORMAT_NAMES}" if isinstance(error, UnidentifiedImageError) else str(error).strip()
+        raise SettingError("data", f"cannot read the image {stored.name} ({cause}). Repair or remove it.") from error
 
 
-def decode(path: Path) -> Image.Image:
-    """One file as an upright 8-bit RGB image of its own size. Transparent parts become white."""
-    with _opened(path) as stored:
-        image = ImageOps.exif_transpose(stored)
-        if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip
-            values = np.asarray(image)
-            hidden = values == image.info.get("transparency", -1)
-            image = Image.fromarray(np.where(hidden, 255, values >> 8).astype(np.uint8))
+def _identify(stored: Stored) -> ImageFile.ImageFile | None:
+    """None for a TIFF that Pillow does not know, such as one of doubles."""
+    try:
+        return Image.open(stored.file(), formats=_FORMATS)
+    except UnidentifiedImageError:
+        if stored.name.lower().endswith(_TIFF_SUFFIXES):
+            return None
+        raise
+
+
+def _raster(image: ImageFile.ImageFile, stored: Stored) -> Raster | None:
+    """Of deep colour, Pillow keeps only the highest 8 bits, in which 12-bit values are nearly black."""
+    if image.format == "TIFF":
+        bits = np.max(image.getexif().get(ExifTags.Base.BitsPerSample, 1))
+        return _tiff(stored) if bits > 8 and image.mode != "CMYK" else None
+    if image.format == "PNG" and ";16" in str(image.tile[0].args):
+        from imagecodecs import png_decode
+
+        content = stored.content if isinstance(stored.content, bytes) else Path(stored.name).read_bytes()
+        return Raster(np.atleast_3d(png_decode(content)), "PNG", _orientation(image))
+    if image.format == "PPM" and image.tile[0].codec_name == "ppm" and image.tile[0].args == ("RGB", 65535):
+        assert image.fp
+        image.fp.seek(image.tile[0].offset)
+        values = np.frombuffer(image.fp.read(), ">u2", 3 * image.width * image.height)
+        return Raster(values.reshape(image.height, image.width, 3), "PPM")
+    if image.mode.startswith(("I", "F")):
+        values = np.asarray(image, dtype=np.float32 if image.mode == "F" else np.uint16)
+        return Raster(values[..., None], str(image.format), _orientation(image))
+    return None
+
+
+def _tiff(stored: Stored) -> Raster:
+    import tifffile
+
+    with tifffile.TiffFile(stored.file()) as file:
+        if not file.pages:
+            raise ValueError("it holds no image")
+        page = file.pages.first
+        check_size(stored.name, page.imagewidth, page.imagelength)
+        if (page.photometric, page.samplesperpixel) not in ((1, 1), (1, 2), (1, 3), (2, 3), (2, 4)):
+            raise ValueError("its channels are neither grey, with 0 as black, nor RGB")
+        values = page.asarray()
+        if values.dtype.kind == "c":
+            raise ValueError("its values are complex")
+        values = np.moveaxis(values, 0, 2) if page.axes == "SYX" else np.atleast_3d(values)
+        return Raster(values, "TIFF", int(page.tags.valueof("Orientation", 1)), file.pages.is_multipage)
+
+
+def _orientation(image: Image.Image) -> int:
+    """From the header alone: to be sure that a PNG has none, Pillow would decode it."""
+    if "exif" not in image.info and image.format != "TIFF":
+        return 1
+    orientation = image.getexif().get(_ORIENTATION, 1)
+    return int(orientation) if orientation in range(2, 9) else 1
+
+
+def read_header(stored: Stored) -> Header:
+    """Decodes only a deep image."""
+    with _opened(stored) as image:
+        shown = _SHOWN_AS.get(str(image.format), str(image.format))
+        if isinstance(image, Raster):
+            height, width, channels = image.values.shape
+            deep = None if image.values.dtype == np.uint8 else image.colours
+            is_turned, has_alpha = image.orientation > 1, channels in (2, 4)
+            return Header(shown, (width, height), channels < 3, is_turned, has_alpha, image.has_frames, deep)
+        # A phone's JPEG may have a preview or a depth map as its second frame.
+        has_frames = shown != "JPEG" and getattr(image, "is_animated", False)
+        is_grey = image.mode in ("1", "L", "LA")
+        return Header(shown, image.size, is_grey, _orientation(image) > 1, image.has_transparency_data, has_frames)
+
+
+def decode(stored: Stored, ranges: Ranges) -> Image.Image:
+    """An upright 8-bit RGB image of its own size. Transparent parts become white."""
+    with _opened(stored) as opened:
+        image = _from_raster(opened, ranges) if isinstance(opened, Raster) else opened
+        if image.width * image.height > MOST_WHOLE_PIXELS:
+            quarter = (-(-image.width // 4), -(-image.height // 4))
+            image.draft(None, (image.width // 4, image.height // 4))  # so a JPEG is never held whole
+            image = image.resize(quarter, Image.Resampling.NEAREST)  # the one filter that copies in no mode
+        ImageOps.exif_transpose(image, in_place=True)
         if image.has_transparency_data:
             image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-        return image.convert("RGB")
+        return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _from_raster(raster: Raster, ranges: Ranges) -> Image.Image:
+    image = as_image(to_8_bits(raster.values, ranges))
+    if raster.orientation > 1:
+        image.getexif()[_ORIENTATION] = raster.orientation
+    return image
+
+
+def as_image(pixels: NDArray[np.uint8]) -> Image.Image:
+    """Of (H, W, C) pixels."""
+    return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
 
 
 def square(image: Image.Image, size: int) -> NDArray[np.uint8]:
     """The central square, resized with antialiasing: (size, size, channels)."""
-    side = min(image.size)
-    left, top = (image.width - side) // 2, (image.height - side) // 2
-    centre = image.crop((left, top, left + side, top + side))
-    return np.atleast_3d(np.asarray(centre.resize((size, size), Image.Resampling.BICUBIC)))
+    if image.size != (size, size):
+        side = min(image.size)
+        left, top = (image.width - side) // 2, (image.height - side) // 2
+        image = image.crop((left, top, left + side, top + side)).resize((size, size), Image.Resampling.BICUBIC)
+    return np.atleast_3d(np.asarray(image))
 
 
-def decode_all(paths: Sequence[Path], size: int, channels: int) -> Iterator[NDArray[np.uint8]]:
-    """The files in order, as (N, size, size, channels) batches."""
-    count = max(8, _BATCH_PIXELS // size**2)
-    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
-        for start in range(0, len(paths), count):
-            batch = pool.map(lambda path: square(decode(path), size), paths[start : start + count])
-            yield np.stack(list(batch))[..., :channels]
+def fit(batch: NDArray[np.uint8], side: int, channels: int) -> NDArray[np.uint8]:
+    """(N, H, W, C) images as their central squares, and in colour if `channels` is 3."""
+    if batch.shape[1:3] != (side, side):
+        batch = np.stack([square(as_image(image), side) for image in batch])
+    return batch.repeat(channels, axis=3) if batch.shape[3] < channels else batch
 
 
-def count_channels(paths: Sequence[Path]) -> int:
-    """1 if every image is grey, in whichever mode it was saved; else 3."""
-    images = (np.asarray(decode(path)) for path in paths)
-    return 1 if all((image == image[..., :1]).all() for image in images) else 3
-
-
-def count_shapes(paths: Sequence[Path]) -> Counter[tuple[int, int]]:
-    """How many files have each (width, height). Reads headers only."""
-    shapes: Counter[tuple[int, int]] = Counter()
-    for path in paths:
-        with _opened(path) as image:
-            shapes[image.size] += 1
-    return shapes
+def read_pixels(stored: Stored, ranges: Ranges, size: int | None, channels: int) -> NDArray[np.uint8]:
+    """(H, W, channels): the whole image, or with `size` its central square."""
+    values = stored.content
+    if isinstance(values, np.ndarray) and values.shape[2] == channels:  # spares Pillow, which takes ten times as long
+        pixels = to_8_bits(values, ranges)
+        return pixels if size is None or pixels.shape[:2] == (size, size) else square(as_image(pixels), size)
+    image = decode(stored, ranges)
+    return (square(image, size) if size else np.asarray(image))[..., :channels]

@@ -1,9 +1,9 @@
-"""Datasets and folders, decoded once into a memory-mapped cache."""
+"""Datasets and the user's own images, decoded once into a memory-mapped cache."""
 
 import hashlib
 import json
-import os
-from collections.abc import Iterable
+import math
+import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,11 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trainables.cache import cached
-from trainables.data import DATASETS, SIZES, files, public
+from trainables.data import DATASETS, SHAPES, public
+from trainables.data.decoding import decode_all
+from trainables.data.sources import Source, open_parts, open_training
+from trainables.data.survey import Survey, glance, survey
+from trainables.notes import progress, say_once
 from trainables.protocol import SettingError
 
-FORMAT = 1
-_HELD_OUT = ("test", "val", "valid", "validation")
+_PUBLIC_FORMAT = "1"
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,13 +33,18 @@ class Images:
 
 
 def load_images(data: str, size: int | None = None) -> Images:
-    """What a generative model learns from: all digits, CIFAR's training split, STL-10's unlabelled one, or a folder.
+    """What a generative model learns from: a dataset's training split, or the images in a folder or file.
 
-    Of a folder that has `train` beside `test` or `val`, only `train`. Without `size`, see `own_size`.
+    Where those have `train` beside `test` or `val`, only `train`. Without `size`, see `Survey.own_size`.
     """
     if data in DATASETS:
-        return _public(data, "unlabeled" if data == "stl10" else "train", size)
-    return _folder(_training_folder(data), size)
+        return _public(data, public.training_split(data), size)
+    source = open_training(Path(data).expanduser())
+    found = survey(source)
+    side = size or found.own_size
+    images = decoded(source, found, side)
+    say_once(found.describe(source, found.resizing(side)))
+    return images
 
 
 def load_labelled(data: str, size: int | None = None) -> tuple[Images, Images]:
@@ -44,36 +52,30 @@ def load_labelled(data: str, size: int | None = None) -> tuple[Images, Images]:
     if data in DATASETS:
         train = _public(data, "train", size)
         return hold_out(train) if data == "digits" else (train, _public(data, "test", size))
-    folder = Path(data).expanduser()
-    splits = folder_splits(folder)
-    classes = [class_labels(part, files.list_images(part))[0] for part in splits or (folder,)]
+    parts = open_parts(Path(data).expanduser())
+    shared_classes(parts)
     train = load_images(data, size)
-    if not splits:
+    if len(parts) == 1:
         return hold_out(train)
-    if classes[0] != classes[1]:
-        odd = min(set(classes[0]) ^ set(classes[1]))
-        raise SettingError("data", f"the class {odd} is in only one of {splits[0]} and {splits[1]}")
-    test = _folder(splits[1], train.pixels.shape[1])
+    test = decoded(parts[1], survey_all(parts)[1], train.pixels.shape[1])
     if train.pixels.shape[3] != test.pixels.shape[3]:
-        raise SettingError("data", f"only one of {splits[0]} and {splits[1]} has colour images")
+        raise SettingError("data", f"only one of {parts[0].place} and {parts[1].place} has colour images")
     return train, test
 
 
-def folder_splits(folder: Path) -> tuple[Path, Path] | None:
-    """The training and test folders, if `folder` is divided that way."""
-    parts = {part.name.lower(): part for part in folder.glob("*/")}
-    test = next((parts[name] for name in _HELD_OUT if name in parts), None)
-    return (parts["train"], test) if test and "train" in parts else None
+def shared_classes(parts: tuple[Source, ...]) -> list[str]:
+    """Refuses images without labels, and a class that only the training or the test images have."""
+    classes = [part.classes()[0] for part in parts]
+    if classes[0] != classes[-1]:
+        odd = min(set(classes[0]) ^ set(classes[-1]), default=classes[0][0])
+        raise SettingError("data", f"the class {odd} is in only one of {parts[0].place} and {parts[1].place}")
+    return classes[0]
 
 
-def class_labels(folder: Path, names: list[str]) -> tuple[list[str], NDArray[np.int64]]:
-    """The sorted class folders, and the class of each of `list_images(folder)`."""
-    classes, labels = np.unique([name.partition("/")[0] for name in names], return_inverse=True)
-    loose = next((name for name in names if "/" not in name), None)
-    if loose or len(classes) < 2:
-        cause = f"{loose} lies in none" if loose else "there is only one"
-        raise SettingError("data", f"labels need one folder per class in {folder}, and {cause}")
-    return classes.tolist(), labels.astype(np.int64)
+def survey_all(parts: tuple[Source, ...]) -> list[Survey]:
+    """Deep test images are scaled as the training images are."""
+    surveys = [survey(part) for part in parts]
+    return [found.model_copy(update={"ranges": found.ranges | surveys[0].ranges}) for found in surveys]
 
 
 def hold_out(images: Images) -> tuple[Images, Images]:
@@ -89,78 +91,44 @@ def hold_out(images: Images) -> tuple[Images, Images]:
     return replace(train, digest=f"{images.digest}-kept"), replace(test, digest=f"{images.digest}-held")
 
 
-def own_size(paths: list[Path]) -> int:
-    """The images' side if they share one of the supported sizes, else 64."""
-    shapes = set(files.count_shapes(paths))
-    return next((size for size in SIZES if shapes == {(size, size)}), 64)
-
-
 def likely_shape(data: str, size: int | None) -> tuple[int, int]:
-    """The side and channels that `load_images` will give, without a download, and from a few of a folder's files."""
+    """The side and channels that `load_images` will give, without a download, and from a few of the images."""
     if data in DATASETS:
-        side, channels = public.SHAPES[data]
+        side, channels = SHAPES[data]
         return size or side, channels
-    folder = _training_folder(data)
-    names = files.list_images(folder)
-    paths = [folder / name for name in names[:: max(1, len(names) // 64)]]
-    return size or own_size(paths), files.count_channels(paths)
+    found = glance(open_training(Path(data).expanduser()))
+    return size or found.own_size, found.channels
 
 
-def _training_folder(data: str) -> Path:
-    folder = Path(data).expanduser()
-    splits = folder_splits(folder)
-    return splits[0] if splits else folder
+def decoded(source: Source, found: Survey, side: int) -> Images:
+    ranges = "".join(f"-{kind}_{black:g}_{white:g}" for kind, (black, white) in found.ranges.items())
+    return _read(source.cached(f"{side}{ranges}", lambda entry: _write(entry, source, found, side)))
 
 
 def _public(name: str, split: str, size: int | None) -> Images:
-    side = size or public.SHAPES[name][0]
+    side = size or SHAPES[name][0]
 
     def fill(entry: Path) -> None:
-        pixels, labels = public.read(name, split)
-        _write(entry, public.resized(pixels, side), (len(pixels), side, side, pixels.shape[3]), labels)
+        source = public.open_dataset(name, split)
+        _write(entry, source, glance(source), side)  # all its images are alike
 
-    entry = cached(f"images/{name}-{split}-{side}", str(FORMAT), fill)
-    return replace(_read(entry), name=name if side == public.SHAPES[name][0] else f"{name} at {side} px")
-
-
-def _folder(folder: Path, size: int | None) -> Images:
-    names = files.list_images(folder)
-
-    def fill(entry: Path) -> None:
-        paths = [folder / name for name in names]
-        side, channels = size or own_size(paths), files.count_channels(paths)
-        try:
-            labels = class_labels(folder, names)[1]
-        except SettingError:
-            labels = None
-        _write(entry, files.decode_all(paths, side, channels), (len(paths), side, side, channels), labels)
-
-    place = hashlib.sha256(os.fsencode(folder.resolve())).hexdigest()[:16]
-    return _read(cached(f"images/folder-{place}-{size or 'own'}", f"{FORMAT}-{_fingerprint(folder, names)}", fill))
+    entry = cached(f"images/{name}-{split}-{side}", _PUBLIC_FORMAT, fill)
+    return replace(_read(entry), name=name if side == SHAPES[name][0] else f"{name} at {side} px")
 
 
-def _fingerprint(folder: Path, names: list[str]) -> str:
-    """Changes when any file does. The change time gives away a copy that kept size and modification time."""
-    digest = hashlib.sha256()
-    for name in names:
-        try:
-            stat = os.stat(f"{folder}/{name}")  # noqa: PTH116  (three times as fast, over a whole dataset)
-        except OSError as error:
-            raise SettingError("data", f"cannot read the image {folder / name}: {error.strerror}") from error
-        digest.update(os.fsencode(f"{name}\0{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}\0"))
-    return digest.hexdigest()[:16]
-
-
-def _write(
-    entry: Path, batches: Iterable[NDArray[np.uint8]], shape: tuple[int, ...], labels: NDArray[np.int64] | None
-) -> None:
-    digest = hashlib.sha256(repr(shape).encode())
-    with (entry / "pixels.bin").open("wb") as file:
-        for batch in batches:
-            raw = batch.tobytes()
-            digest.update(raw)
-            file.write(raw)
-    if labels is not None:
+def _write(entry: Path, source: Source, found: Survey, side: int) -> None:
+    shape = (len(source), side, side, found.channels)
+    if (needed := math.prod(shape)) > shutil.disk_usage(entry).free:
+        raise OSError(f"the images need {needed / 1e9:.1f} GB at {side} pixels, and the disk has less")
+    images = (image for batch in decode_all(source, found, side) for image in batch)
+    shown = progress(f"Reading {source.place}", iterable=images, total=len(source), delay=2, leave=False)
+    with (entry / "pixels.bin").open("w+b") as file:
+        for index, image in zip(source.order.tolist(), shown, strict=True):
+            file.seek(index * image.size)
+            file.write(image.tobytes())
+        file.seek(0)
+        digest = hashlib.file_digest(file, lambda: hashlib.sha256(repr(shape).encode()))
+    if (labels := source.labels()) is not None:
         np.save(entry / "labels.npy", labels)
     (entry / "about.json").write_text(json.dumps({"shape": shape, "digest": digest.hexdigest()[:16]}))
 

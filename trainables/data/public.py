@@ -1,23 +1,29 @@
 """The datasets that have a name."""
 
-from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from trainables.cache import locked
-from trainables.data.files import square
+from trainables.data.sources.arrays import InMemory
 from trainables.downloads import Remote, download, downloads_folder, getting
 
-# (side, channels) in training. STL-10 is stored at 96 pixels, and GAN papers use it at 48.
-SHAPES = {"digits": (8, 1), "cifar10": (32, 3), "cifar100": (32, 3), "stl10": (48, 3)}
+
+def training_split(name: str) -> str:
+    """What a generative model learns from."""
+    return "unlabeled" if name == "stl10" else "train"
 
 
-def read(name: str, split: str) -> tuple[NDArray[np.uint8], NDArray[np.int64] | None]:
-    """(N, H, W, C) pixels and their labels. `split` is "train", "test", or STL-10's "unlabeled"."""
+def open_dataset(name: str, split: str) -> InMemory:
+    """`split` is "train", "test", or STL-10's "unlabeled"."""
+    return InMemory(f"{name}-{split}", *_read(name, split))
+
+
+def _read(name: str, split: str) -> tuple[NDArray[np.uint8], NDArray[np.int64] | None]:
+    """(N, H, W, C) pixels and their labels."""
     if name == "digits":
         from sklearn.datasets import load_digits
 
@@ -26,30 +32,32 @@ def read(name: str, split: str) -> tuple[NDArray[np.uint8], NDArray[np.int64] | 
 
     from torchvision import datasets
 
+    if name in ("mnist", "fashion_mnist"):
+        source = datasets.MNIST if name == "mnist" else datasets.FashionMNIST
+        # The two have the same file names, so each has a folder.
+        archives = [Remote(source.mirrors[0] + file, f"{name}/{file}", "md5", md5) for file, md5 in source.resources]
+        mnist = _opened(name, source, archives, Path(source.__name__, "raw"), train=split == "train")
+        return mnist.data.numpy()[..., None], mnist.targets.numpy()
+    source = {"cifar10": datasets.CIFAR10, "cifar100": datasets.CIFAR100, "stl10": datasets.STL10}[name]
+    archives = [Remote(source.url, source.filename, "md5", source.tgz_md5)]
     if name == "stl10":
-        stl = _opened(name, datasets.STL10, split=split)
+        stl = _opened(name, source, archives, Path(), split=split)
         return stl.data.transpose(0, 2, 3, 1), None if split == "unlabeled" else stl.labels.astype(np.int64)
-    cifar = _opened(name, datasets.CIFAR10 if name == "cifar10" else datasets.CIFAR100, train=split == "train")
+    cifar = _opened(name, source, archives, Path(), train=split == "train")
     return cifar.data, np.asarray(cifar.targets, dtype=np.int64)
 
 
-def _opened(name: str, source: Any, **split: Any) -> Any:
+def _opened(name: str, source: Any, archives: list[Remote], unpacked: Path, **split: Any) -> Any:
     """One of torchvision's datasets. Its own download would start from nothing after every interruption."""
     from torchvision.datasets.utils import extract_archive
 
-    root = downloads_folder()
-    root.mkdir(parents=True, exist_ok=True)
-    way_out = f"Run the command again to resume, put {source.filename} in {root}, or set data to a folder of images."
-    with locked(root / f"{name}.lock"), getting("data", name, way_out):
-        with suppress(RuntimeError):  # a file is missing, or has the wrong hash
+    root, files = downloads_folder(), ", ".join(archive.name for archive in archives)
+    way_out = f"Run the command again to resume, put {files} in {root}, or set data to a folder of images."
+    with getting("data", name, way_out):
+        (root / unpacked).mkdir(parents=True, exist_ok=True)
+        with locked(root / f"{name}.lock"):
+            with suppress(RuntimeError, ValueError):  # a file is missing, cut off, or has the wrong hash
+                return source(root, **split)
+            for archive in archives:
+                extract_archive(download(archive), root / unpacked)
             return source(root, **split)
-        extract_archive(download(Remote(source.url, source.filename, "md5", source.tgz_md5)), root)
-        return source(root, **split)
-
-
-def resized(pixels: NDArray[np.uint8], size: int) -> Iterator[NDArray[np.uint8]]:
-    """The images as batches of side `size`."""
-    if pixels.shape[1] == size:
-        yield pixels
-    else:
-        yield from (square(Image.fromarray(image.squeeze()), size)[None] for image in pixels)

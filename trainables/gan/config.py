@@ -30,12 +30,14 @@ class GanConfig(TrainerConfig):
     starts_from = "pretrained"
 
     data: Annotated[str, Measurement(rescore=False), PathSetting(DATASETS)] = Field(
-        default="cifar10", min_length=1, description="digits, cifar10, cifar100, stl10, or a folder of images."
+        default="cifar10",
+        min_length=1,
+        description=f"{', '.join(DATASETS)}, or your images: a folder, zip, tar, .npy, .npz or parquet.",
     )
     image_size: Annotated[int | None, Measurement(rescore=False)] = Field(
         default=None,
-        description="8, 16, 32, 48, 64 or 128 pixels. Default: the images' own if it is one of these, else 64; "
-        "48 for stl10.",
+        description="8, 16, 32, 48, 64, 128 or 256 pixels. Default: the smallest of these that shrinks no image, "
+        "up to 64; 128 if all images have that size; 48 for stl10.",
     )
     flip: bool = Field(default=False, description="Mirror half of the training images left to right.")
 
@@ -192,7 +194,7 @@ class GanConfig(TrainerConfig):
         from trainables.precision import best_precision
 
         images, side, _, _ = Evaluator(self).images.pixels.shape
-        return {"precision": best_precision(device), **defaults.for_data(side, images)}
+        return {"precision": best_precision(device), "image_size": side, **defaults.for_data(side, images)}
 
     def without_auto(self, device: str) -> Self:
         """A search has done this already, alike for all its trials."""

@@ -47,20 +47,26 @@ class Batch(NamedTuple):
 class Draws:
     """The batches of one step at a time, in buffers that stay in place on the device."""
 
-    def __init__(self, config: GanConfig, pixels: Tensor, updates: int) -> None:
+    def __init__(self, config: GanConfig, pixels: Tensor, updates: int, device: torch.device | str = "cpu") -> None:
         self.config = config
-        self.pixels = pixels
         self.order = Order(len(pixels), config.seed)
         self.shape = (updates, config.batch_size)
-        self.integers = torch.zeros(4, *self.shape, dtype=torch.int64, device=pixels.device)
-        self.noise = torch.zeros(*self.shape, LATENT, device=pixels.device)
-        self.mix = torch.zeros(self.shape, device=pixels.device)
-        self.shifts = torch.zeros(*self.shape, 2, dtype=torch.int64, device=pixels.device)
+        self.streamed = None if fits_on(torch.device(device), pixels.nbytes) else pixels.numpy()
+        # On the device: all images, or else those of this step.
+        step_shape = (updates * config.batch_size, *pixels.shape[1:])
+        self.pixels = (pixels if self.streamed is None else pixels.new_zeros(step_shape)).to(device)
+        self.integers = torch.zeros(4, *self.shape, dtype=torch.int64, device=device)
+        self.noise = torch.zeros(*self.shape, LATENT, device=device)
+        self.mix = torch.zeros(self.shape, device=device)
+        self.shifts = torch.zeros(*self.shape, 2, dtype=torch.int64, device=device)
 
     def move_to(self, step: int) -> None:
         rng = generator_for(Stream.TRAINING, self.config.seed, step)
         updates, count = self.shape
         indices = self.order.take(step * updates * count, updates * count).reshape(self.shape)
+        if self.streamed is not None:
+            upload(self.pixels, self.streamed[indices.ravel()])
+            indices = np.arange(indices.size).reshape(self.shape)
         # A batch is in random order, so turning each quarter its own way gives every image a uniform rotation.
         turns = rng.integers(TURNS, size=self.shape)
         turns[:, : count - count % TURNS] = np.arange(TURNS).repeat(count // TURNS)
@@ -78,6 +84,11 @@ class Draws:
         if self.config.flip:
             pixels = torch.where(flips.bool().view(-1, 1, 1, 1), pixels.flip(2), pixels)
         return Batch(to_float(pixels), self.noise[update], self.mix[update], turns, picks, self.shifts[update])
+
+
+def fits_on(device: torch.device, size: int) -> bool:
+    """Whether so many bytes of images leave most of a card to the networks, and to other trials."""
+    return device.type != "cuda" or size <= torch.cuda.mem_get_info(device)[0] // 8
 
 
 def upload(target: Tensor, values: NDArray[np.generic]) -> None:

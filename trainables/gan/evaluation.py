@@ -56,7 +56,7 @@ class Evaluator:
 
     @property
     def objective(self) -> Objective:
-        described = protocol(self.images.name, self.features, self.real_samples, self.config.fake_samples)
+        described = protocol(self.images.name, self.features.name, self.real_samples, self.config.fake_samples)
         return Objective(self.features.metric, "min", described)
 
     def prepare(self) -> None:

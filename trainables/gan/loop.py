@@ -31,12 +31,12 @@ class Loop:
     """Takes a config after `without_auto`."""
 
     def __init__(self, config: GanConfig, networks: Networks, average: Average | None, pixels: Tensor) -> None:
-        device = pixels.device
+        device = next(networks.parameters()).device
         self.average = average
         twins = accelerate(networks, config.batch_size, config.precision == "bf16")
         self.method = METHODS[config.method](config, twins)
-        self.draws = Draws(config, pixels, self.method.batches)
-        self.graphed = config.cuda_graph is True and pixels.is_cuda
+        self.draws = Draws(config, pixels, self.method.batches, device)
+        self.graphed = config.cuda_graph is True and device.type == "cuda"
         self.tally = Tally(LOSSES, device)
         self.parameters = {name: list(network.parameters()) for name, network in networks.named_children()}
         self.task_weights = {"discriminator": config.lambda_d, "generator": config.lambda_g}

@@ -114,13 +114,13 @@ class _Plan:
         return [max(1, round(count * self.width)) for count in counts]
 
     def doubling(self, length: int) -> list[int]:
-        """64, 128, 256, ..., scaled."""
-        return self.scaled(*(64 << stage for stage in range(length)))
+        """64, 128, 256, ... up to 1,024, scaled."""
+        return self.scaled(*(min(64 << stage, 1024) for stage in range(length)))
 
     @property
     def stages(self) -> int:
         """Doublings in the CNN and ResNet generators."""
-        return 4 if self.side == 128 else 3
+        return {128: 4, 256: 5}.get(self.side, 3)
 
 
 _Family = tuple[list[nn.Module], list[nn.Module], Discriminator]
@@ -149,7 +149,7 @@ def _activation(slope: float = 0.0, inplace: bool = True) -> nn.Module:
 
 def _dcgan(plan: _Plan) -> _Family:
     """Table 4."""
-    counts = plan.doubling({8: 2, 16: 3, 128: 5}.get(plan.side, 4))
+    counts = plan.doubling({8: 2, 16: 3, 128: 5, 256: 6}.get(plan.side, 4))
     first, last, bottom = counts[0], counts[-1], plan.side >> len(counts)
 
     def down(slope: float) -> list[nn.Module]:

@@ -62,7 +62,7 @@ class GanTrainer:
     @property
     def loop(self) -> Loop:
         if self._loop is None:
-            pixels = torch.from_numpy(self.evaluator.images.pixels).to(self.device)
+            pixels = torch.from_numpy(self.evaluator.images.pixels)
             self._loop = Loop(self.config.without_auto(self.device), self.networks, self.average, pixels)
             self._loop.restore(self._moments)
             self._moments = {}

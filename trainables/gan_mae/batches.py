@@ -73,8 +73,7 @@ class Batches(Dataset[tuple[Tensor, Tensor]]):
         if seed is not None:
             torch.default_generator.manual_seed(seed)
             image = self._augment(image)
-        size = self.config.image_size
-        return np.asarray(image) if image.size == (size, size) else square(image, size)
+        return square(image, self.config.image_size)
 
     def _load(self, requests: Iterable[_Request]) -> Iterator[Batch]:
         loader = DataLoader(

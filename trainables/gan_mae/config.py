@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from trainables.data import DATASETS
+from trainables.data import DATASETS, SHAPES
 from trainables.gan_mae.architecture import Architecture, ModelSize, find_checkpoint, weights_digest
 from trainables.protocol import Diverged, Measurement, Objective, Operational, PathSetting, SettingError, TrainerConfig
 
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from trainables.gan_mae.splits import Splits
     from trainables.gan_mae.trainer import Training
 
-_OWN_SIZES = {"digits": 8, "cifar10": 32, "cifar100": 32, "stl10": 48}
 _ONLY_FOR = {
     "pretrain": (
         "mask_ratio",
@@ -39,8 +38,8 @@ class GanMaeConfig(TrainerConfig):
     data: Annotated[str, PathSetting(DATASETS), Measurement(rescore=False)] = Field(
         default="digits",
         min_length=1,
-        description="digits, cifar10, cifar100, stl10, or a folder with one folder per class, "
-        "which may be divided into train and test (or val).",
+        description=f"{', '.join(DATASETS)}, or labelled images: a folder or archive with one folder per class, "
+        "an .npz, or parquet. They may be divided into train and test (or val).",
     )
     stage: Annotated[Literal["pretrain", "finetune"], Measurement(rescore=False)] = Field(
         default="pretrain", description="What to train. finetune by default when `pretrained` is set."
@@ -56,7 +55,8 @@ class GanMaeConfig(TrainerConfig):
         default=8,
         ge=2,
         le=1024,
-        description="Side of the input. By default a named dataset's own; for a folder 224, or 32 with the tiny model.",
+        description="Side of the input. By default a named dataset's own; "
+        "for your own images 224, or 32 with the tiny model.",
     )
     patch_size: int = Field(
         default=4, ge=1, le=64, description="Side of a patch. By default 4, 8 from 64 pixels, and 16 from 128."
@@ -93,7 +93,9 @@ class GanMaeConfig(TrainerConfig):
         description="Least share of the area that a random resized crop keeps; 1 takes the central square. "
         "By default 0.2, except for the digits.",
     )
-    flip: bool = Field(default=False, description="Mirror images at random. On by default, except for the digits.")
+    flip: bool = Field(
+        default=False, description="Mirror images at random. On by default, except for the digits and mnist."
+    )
 
     mask_ratio: float = Field(
         default=0.5,
@@ -144,7 +146,7 @@ class GanMaeConfig(TrainerConfig):
         default="auto", description="auto takes bf16 where the hardware has it."
     )
     workers: Annotated[int, Operational()] = Field(
-        default=0, ge=0, le=256, description="Processes that decode and crop images. By default 2 for a folder."
+        default=0, ge=0, le=256, description="Processes that decode and crop images. By default 2 for your own images."
     )
 
     @model_validator(mode="after")
@@ -171,7 +173,8 @@ class GanMaeConfig(TrainerConfig):
         self.__dict__.update({key: value for key, value in values.items() if key not in self.model_fields_set})
 
     def _default_architecture(self) -> None:
-        self._default(image_size=_OWN_SIZES.get(self.data, 32 if self.model == "tiny" else 224))
+        own_size = SHAPES[self.data][0] if self.data in DATASETS else None
+        self._default(image_size=own_size or (32 if self.model == "tiny" else 224))
         self._default(patch_size=16 if self.image_size >= 128 else 8 if self.image_size >= 64 else 4)
         if self.pretrained:
             # A spec can be checked before the search that it builds on has run. `prepare` insists.
@@ -182,7 +185,7 @@ class GanMaeConfig(TrainerConfig):
         """The defaults that differ from the fields' own, which suit pre-training the tiny model on the digits."""
         recipe: dict[str, Any] = {}
         if self.data != "digits":
-            recipe |= {"crop_scale": 0.2, "flip": True, "mask_ratio": 0.75}
+            recipe |= {"crop_scale": 0.2, "flip": self.data != "mnist", "mask_ratio": 0.75}
         if self.data not in DATASETS:
             recipe |= {"workers": 2}
         if self.model != "tiny":  # Table 9

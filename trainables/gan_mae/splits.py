@@ -1,10 +1,9 @@
-"""Training, validation and test images. A folder's images stay on disk, and are decoded when they are used."""
+"""Training, validation and test images. They stay as they are stored, and are decoded when they are used."""
 
 from __future__ import annotations
 
 import hashlib
-import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -13,7 +12,12 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from trainables.data import DATASETS, files
-from trainables.data.images import Images, class_labels, folder_splits, load_images, load_labelled
+from trainables.data.depth import Ranges
+from trainables.data.images import Images, decoded, load_labelled, shared_classes, survey_all
+from trainables.data.sources import open_parts
+from trainables.data.sources.arrays import Rows
+from trainables.data.sources.base import Originals
+from trainables.notes import say_once
 from trainables.protocol import SettingError
 
 
@@ -21,11 +25,10 @@ from trainables.protocol import SettingError
 class Split:
     """Some of a source's images. A slice of a split is a split."""
 
-    # Pixels, or paths in `folder`. In one array, forked workers share the paths and do not copy them.
-    source: NDArray[np.uint8] | NDArray[np.bytes_]
+    originals: Originals
     labels: NDArray[np.int64]  # of the whole source
     members: NDArray[np.int64]
-    folder: Path | None = None
+    ranges: Ranges = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.members)
@@ -34,10 +37,7 @@ class Split:
         return replace(self, members=self.members[part])
 
     def image(self, index: int) -> Image.Image:
-        stored = self.source[self.members[index]]
-        if self.folder:
-            return files.decode(self.folder / os.fsdecode(stored))
-        return Image.fromarray(stored.squeeze()).convert("RGB")
+        return files.decode(self.originals[self.members[index]], self.ranges)
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def load_splits(data: str, validation_samples: int) -> Splits:
         train, test = map(_in_memory, load_labelled(data))
         classes, name = [str(label) for label in np.unique(train.labels)], data
     else:
-        train, test, classes, name = _folder(Path(data).expanduser())
+        train, test, classes, name = _own(Path(data).expanduser())
     held = min(validation_samples, len(train) // 5)
     if not held:
         raise SettingError("data", f"{data} has too few images to hold some out for validation and test")
@@ -81,24 +81,20 @@ def noise_splits(side: int) -> Splits:
 
 def _in_memory(images: Images) -> Split:
     assert images.labels is not None
-    return Split(images.pixels, images.labels, _stratified_order(images.labels))
+    return Split(Rows(images.name, images.pixels), images.labels, _stratified_order(images.labels))
 
 
-def _folder(folder: Path) -> tuple[Split, Split, list[str], str]:
-    parts = folder_splits(folder) or (folder,)
-    classes: list[str] = []
+def _own(path: Path) -> tuple[Split, Split, list[str], str]:
+    parts = open_parts(path)
+    classes = shared_classes(parts)
     splits = []
-    for part in parts:
-        names = files.list_images(part)
-        found, labels = class_labels(part, names)
-        if classes and found != classes:
-            raise SettingError("data", f"only one of {parts[0]} and {part} has {min(set(found) ^ set(classes))}")
-        classes = found
-        splits.append(Split(np.array([os.fsencode(name) for name in names]), labels, _stratified_order(labels), part))
     digest = hashlib.sha256()
-    for split in splits:
+    for part, found in zip(parts, survey_all(parts), strict=True):
         # Cached thumbnails identify the images, and making them finds a broken file before any trial does.
-        digest.update(load_images(str(split.folder), 8).digest.encode() + split.labels.tobytes())
+        labels = part.classes()[1]
+        digest.update(decoded(part, found, 8).digest.encode() + labels.tobytes())
+        splits.append(Split(part.originals(), labels, _stratified_order(labels), found.ranges))
+        say_once(found.describe(part, "cropped and resized to image_size each time they are used"))
     name = f"{sum(map(len, splits))} images {digest.hexdigest()[:8]} in {len(classes)} classes"
     if len(splits) == 2:
         return splits[0], splits[1], classes, name

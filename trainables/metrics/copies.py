@@ -21,7 +21,7 @@ NEIGHBOUR = 8
 OF_NEIGHBOUR = 0.4  # a copy is nearer to its original than this share of its distance to that neighbour
 OF_CONTRAST = 0.5  # and than this share of the original's distance to its own mean colour
 _CANDIDATES = 16
-_LARGEST_SIDE = 32  # larger images are shrunk to this
+COMPARED_SIDE = 32  # larger images are shrunk to this
 _SKETCH_SIDES = {1: 6, 3: 4}  # by the number of channels
 _BLOCK = 2**20  # distances at a time, so that they stay in the cache
 
@@ -37,10 +37,10 @@ class Matches(NamedTuple):
 
 def shrink(pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
     """(N, side, side, C) images, at no more than the size at which they are compared."""
-    if pixels.shape[1] <= _LARGEST_SIDE:
+    if pixels.shape[1] <= COMPARED_SIDE:
         return pixels
     maps = torch.from_numpy(pixels).permute(0, 3, 1, 2).float()
-    small = F.interpolate(maps, _LARGEST_SIDE, mode="bilinear", antialias=True)
+    small = F.interpolate(maps, COMPARED_SIDE, mode="bilinear", antialias=True)
     # Blurred, since a shift of the large image may be a fraction of a pixel here.
     return (
         F.avg_pool2d(small, 3, stride=1, padding=1, count_include_pad=False).round().byte().permute(0, 2, 3, 1).numpy()
@@ -57,7 +57,7 @@ class CopyFinder:
 
     def __init__(self, pixels: NDArray[np.uint8]) -> None:
         self.pixels = pixels
-        self.side = min(pixels.shape[1], _LARGEST_SIDE)
+        self.side = min(pixels.shape[1], COMPARED_SIDE)
         self.border = self.side // 8
         self.window = self.side - 2 * self.border
         parts = (_values(pixels[start : start + 256]) for start in range(0, len(pixels), 256))

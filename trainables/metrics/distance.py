@@ -12,10 +12,9 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from PIL import Image
 
 from trainables.arrays import ValueRange, batches_of, evident_range, to_uint8
-from trainables.data import files
+from trainables.data.files import fit
 from trainables.data.images import Images, likely_shape, load_images
 from trainables.gan.config import spell_features
 from trainables.metrics.features import load_features
@@ -64,23 +63,15 @@ def _pixels(images: Any, value_range: ValueRange | None) -> Iterator[NDArray[np.
         raise ValueError(f"a distance needs at least two images, not {count}")
 
 
-def _fit(batch: NDArray[np.uint8], side: int, channels: int) -> NDArray[np.uint8]:
-    """Cropped and resized as a folder's images are."""
-    if batch.shape[1:3] != (side, side):
-        pictures = (Image.fromarray(image[..., 0] if image.shape[2] == 1 else image) for image in batch)
-        batch = np.stack([files.square(picture, side) for picture in pictures])
-    return batch.repeat(channels, axis=3) if batch.shape[3] < channels else batch
-
-
 class Distance:
     """Compares generated images with real ones, whose side is computed once and cached on disk.
 
         distance = Distance("photos/", value_range=(-1, 1))
         print("fid:", distance(images))
 
-    `real` is a folder, a dataset's name, or images. Images are a tensor, an array, or an iterable of those, with their
-    channels first or last. `value_range` is that of floats, and is needed unless the values leave no doubt.
-    `image_size` is by default the generated images' shorter side. `real_samples` is by default all of them.
+    `real` is a folder or file of images, a dataset's name, or images. Images are a tensor, an array, or an iterable of
+    those, with their channels first or last. `value_range` is that of floats, and is needed unless the values leave no
+    doubt. `image_size` is by default the generated images' shorter side. `real_samples` is by default all.
     """
 
     def __init__(
@@ -144,15 +135,15 @@ class Distance:
             nonlocal fake_count
             for batch in chain([first], batches):
                 fake_count += len(batch)
-                self._check_fit(fake_count, reals)
-                yield _fit(batch, side, reals.pixels.shape[3])
+                self._check_size(fake_count, reals)
+                yield fit(batch, side, reals.pixels.shape[3])
 
-        self._check_fit(real_count, reals)
+        self._check_size(real_count, reals)
         scores = score(load_reference(reals, real_count, features), features, fakes())
-        self.protocol = protocol(reals.name, features, real_count, fake_count)
+        self.protocol = protocol(reals.name, features.name, real_count, fake_count)
         return scores
 
-    def _check_fit(self, count: int, reals: Images) -> None:
+    def _check_size(self, count: int, reals: Images) -> None:
         if self._features.network is None:
             check_pixels_fit(count, reals.pixels[0].size)
 
@@ -164,12 +155,12 @@ class Distance:
             reals = load_images(self._real, side)
         else:
             most = max(batch.shape[3] for batch in self._real)
-            pixels = np.concatenate([_fit(batch, side, most) for batch in self._real])
+            pixels = np.concatenate([fit(batch, side, most) for batch in self._real])
             digest = hashlib.sha256(repr(pixels.shape).encode() + pixels.tobytes()).hexdigest()[:16]
             reals = Images(pixels, None, f"{len(pixels)} images {digest[:8]} at {side} px", digest)
         if len(reals) < 2:
             raise SettingError("data", f"{self._real} holds one image, and a distance needs at least two")
         if reals.pixels.shape[3] < channels:
-            reals = replace(reals, pixels=_fit(reals.pixels, side, channels), digest=f"{reals.digest}-colour")
+            reals = replace(reals, pixels=fit(reals.pixels, side, channels), digest=f"{reals.digest}-colour")
         self._loaded[side, channels] = reals
         return reals

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from trainables.downloads import Remote, download, download_from_hub, getting
@@ -26,23 +26,44 @@ CANONICAL_INCEPTION = Remote(
 
 
 @dataclass(frozen=True)
+class Network:
+    resize: Callable[[Tensor], Tensor]  # (N, 3, H, W) uint8 to the input of `layers`, which has one size
+    layers: Callable[[Tensor], Tensor]  # to (N, D)
+    batch_size: int = 50
+
+
+@dataclass(frozen=True)
 class Features:
     metric: str  # what a Fréchet distance in these features is called
     name: str  # for protocols
-    network: Callable[[Tensor], Tensor] | None  # (N, 3, H, W) uint8 to (N, D); none for pixels
+    network: Network | None  # none for pixels
     device: str
     weights: str = ""  # their digest, where the name does not hold it
 
-    def stream(self, batches: Iterable[NDArray[np.uint8]], batch_size: int = 50) -> Iterator[NDArray[np.float32]]:
-        """(N, D) features of (N, H, W, 1 or 3) images, of which the network sees `batch_size` at a time."""
+    def stream(self, batches: Iterable[NDArray[np.uint8]]) -> Iterator[NDArray[np.float32]]:
+        """(N, D) features of (N, H, W, 1 or 3) images. For a network, their size may change from batch to batch."""
+        if self.network is None:
+            yield from (np.divide(batch.reshape(len(batch), -1), 255, dtype=np.float32) for batch in batches)
+            return
+        for images in self._resized(batches, self.network):
+            with torch.no_grad(), full_precision():
+                features = self.network.layers(images)
+            yield features.cpu().numpy()
+
+    def _resized(self, batches: Iterable[NDArray[np.uint8]], network: Network) -> Iterator[Tensor]:
+        """In batches of the network's size, also where each image comes alone."""
+        parts: list[Tensor] = []
+        room = network.batch_size
         for batch in batches:
-            if self.network is None:
-                yield np.divide(batch.reshape(len(batch), -1), 255, dtype=np.float32)
-                continue
-            for images in torch.from_numpy(batch).split(batch_size):
-                with torch.no_grad(), full_precision():
-                    features = self.network(images.to(self.device).permute(0, 3, 1, 2).expand(-1, 3, -1, -1))
-                yield features.cpu().numpy()
+            while len(batch):
+                pixels, batch = torch.from_numpy(batch[:room]).to(self.device), batch[room:]
+                parts.append(network.resize(pixels.permute(0, 3, 1, 2).expand(-1, 3, -1, -1)))
+                room -= len(pixels)
+                if not room:
+                    yield torch.cat(parts)
+                    parts, room = [], network.batch_size
+        if parts:
+            yield torch.cat(parts)
 
 
 def load_features(name: str, weights: Path | None = None, size: int | None = None, device: str = "cpu") -> Features:
@@ -81,22 +102,35 @@ def _canonical_weights() -> Path:
 
 
 def _inception(weights: Path, digest: str, device: str) -> Features:
-    from torch_fidelity import FeatureExtractorInceptionV3
-
     is_canonical = digest == CANONICAL_INCEPTION.digest
     if not is_canonical:
         # torch-fidelity would run any code in the file; this refuses such a file first.
         torch.load(weights, map_location="cpu", weights_only=True)
-    model = FeatureExtractorInceptionV3("inception-v3-compat", ["2048"], str(weights), verbose=False)
-    model.to(device)
-
-    def network(images: Tensor) -> Tensor:
-        features: Tensor = model(images)[0]
-        return features
-
+    network = _inception_network(weights, device)
     if is_canonical:
         return Features("fid", "inception", network, device, digest)
     return Features("inception_distance", f"inception with weights {digest[:8]}", network, device)
+
+
+def _inception_network(weights: Path, device: str) -> Network:
+    """torch-fidelity's layers and resizing, with each batch norm folded into its convolution."""
+    from torch_fidelity import FeatureExtractorInceptionV3
+    from torch_fidelity.interpolate_compat_tensorflow import interpolate_bilinear_2d_like_tensorflow1x
+
+    model = FeatureExtractorInceptionV3("inception-v3-compat", ["2048"], str(weights), verbose=False)
+    for block in [block for block in model.modules() if hasattr(block, "bn")]:
+        block.conv, block.bn = nn.utils.fuse_conv_bn_eval(block.conv, block.bn), nn.Identity()
+    *body, _classifier = model.children()
+    # On a CPU, small batches with their channels last stay in the cache, and run twice as fast.
+    layout, batch_size = (torch.channels_last, 8) if device == "cpu" else (torch.contiguous_format, 50)
+    layers = nn.Sequential(*body, nn.Flatten()).to(device, memory_format=layout)  # type: ignore[call-overload]
+
+    def resize(images: Tensor) -> Tensor:
+        side = model.INPUT_IMAGE_SIZE
+        resized: Tensor = interpolate_bilinear_2d_like_tensorflow1x(images.float(), (side, side), align_corners=False)
+        return ((resized - 128) / 128).contiguous(memory_format=layout)
+
+    return Network(resize, layers, batch_size)
 
 
 def _timm_weights(model_name: str) -> Path | None:
@@ -124,15 +158,14 @@ def _timm(name: str, weights: Path | None, digest: str | None, size: int | None,
     side = size or trained_with["input_size"][-1]
     mean, std = (torch.tensor(trained_with[key], device=device).view(-1, 1, 1) for key in ("mean", "std"))
 
-    def network(images: Tensor) -> Tensor:
+    def resize(images: Tensor) -> Tensor:
         resized = F.interpolate(images / 255, (side, side), mode="bicubic", antialias=True)
-        features: Tensor = model(((resized - mean) / std).contiguous(memory_format=torch.channels_last))
-        return features
+        return ((resized - mean) / std).contiguous(memory_format=torch.channels_last)
 
     if size is not None:
         try:
-            network(torch.zeros(1, 3, 8, 8, device=device))
+            model(resize(torch.zeros(1, 3, 8, 8, device=device)))
         except (AssertionError, RuntimeError) as error:
             raise SettingError("feature_size", f"{name} does not take images of {size} pixels: {error}") from error
     described = f"{name} at {side} px" + (f" with weights {digest[:8]}" if digest else "")
-    return Features(f"{model_name.partition('.')[0]}_distance", described, network, device)
+    return Features(f"{model_name.partition('.')[0]}_distance", described, Network(resize, model), device)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.linalg import lapack
 
 _BLOCK = 1024
+_ROUNDING = 1e-3  # of the largest eigenvalue, in a stored covariance
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +45,16 @@ def fit_gaussian(batches: Iterable[NDArray[np.floating[Any]]]) -> Gaussian:
     samples -= mean
     samples /= np.sqrt(max(rows - 1, 1))
     return Gaussian(mean, samples)
+
+
+def from_covariance(mean: NDArray[np.float64], covariance: NDArray[np.float64]) -> Gaussian:
+    """By eigenvalues: Cholesky would magnify the rounding in a singular matrix that was stored in fp32."""
+    values, vectors = np.linalg.eigh(covariance)
+    allowed = _ROUNDING * np.abs(values).max()
+    if values[0] < -allowed or np.abs(covariance - covariance.T).max() > allowed:
+        raise ValueError("it is not symmetric, or has a negative eigenvalue")
+    kept = values > np.finfo(np.float64).eps * values[-1]
+    return Gaussian(mean, (vectors[:, kept] * np.sqrt(values[kept])).T)
 
 
 class _Moments:

@@ -43,43 +43,50 @@ def load_reference(images: Images, count: int, features: Features) -> Reference:
     def fill(entry: Path) -> None:
         chosen = np.random.default_rng(0).permutation(len(images))[:count]
         batches = (images.pixels[chosen[start : start + 250]] for start in range(0, len(chosen), 250))
-        gaussian, points = summarise(features.stream(batches))
-        reach = radii(points.to(features.device)).cpu()
-        np.savez(entry / "real.npz", mean=gaussian.mean, factor=gaussian.factor, points=points, radii=reach)
+        write_reference(entry, *summarise(features.stream(batches)), features.device)
 
     described = f"{images.digest} {min(count, len(images))} {features.name}{features.weights}"
     key = hashlib.sha256(described.encode()).hexdigest()[:16]
-    return _read(cached(f"statistics/{key}", str(FORMAT), fill))
+    return read_reference(cached(f"statistics/{key}", str(FORMAT), fill))
+
+
+def write_reference(entry: Path, gaussian: Gaussian, points: Tensor, device: str) -> None:
+    reach = radii(points.to(device)).cpu()
+    np.savez(entry / "real.npz", mean=gaussian.mean, factor=gaussian.factor, points=points, radii=reach)
 
 
 @lru_cache(maxsize=2)
-def _read(entry: Path) -> Reference:
+def read_reference(entry: Path) -> Reference:
     with np.load(entry / "real.npz") as stored:
         gaussian = Gaussian(stored["mean"], stored["factor"])
         return Reference(gaussian, torch.from_numpy(stored["points"]), torch.from_numpy(stored["radii"]))
 
 
-def summarise(batches: Iterable[NDArray[np.float32]]) -> tuple[Gaussian, Tensor]:
-    """The Gaussian of all features, and the first of them for precision, recall and KID."""
-    first: list[NDArray[np.float32]] = []
+def summarise(
+    batches: Iterable[NDArray[np.float32]], chosen: NDArray[np.bool_] | None = None
+) -> tuple[Gaussian, Tensor]:
+    """The Gaussian of all features, and for precision, recall and KID the `chosen` ones: by default the first."""
+    kept: list[NDArray[np.float32]] = []
 
     def passing() -> Iterator[NDArray[np.float32]]:
-        room = MANIFOLD_POINTS
+        remaining = np.ones(MANIFOLD_POINTS, dtype=bool) if chosen is None else chosen
         for batch in batches:
             if not np.isfinite(batch).all():
                 raise SettingError("feature_weights", "the feature network gives values that are not finite")
-            if room:
-                first.append(batch[:room])
-                room -= len(first[-1])
+            kept.append(batch[np.flatnonzero(remaining[: len(batch)])])
+            remaining = remaining[len(batch) :]
             yield batch
 
-    return fit_gaussian(passing()), torch.from_numpy(np.concatenate(first))
+    return fit_gaussian(passing()), torch.from_numpy(np.concatenate(kept))
 
 
 @full_precision()
 def score(reference: Reference, features: Features, fakes: Iterable[NDArray[np.uint8]]) -> dict[str, float]:
+    return compare_summaries(reference, features, *summarise(features.stream(fakes)))
+
+
+def compare_summaries(reference: Reference, features: Features, gaussian: Gaussian, points: Tensor) -> dict[str, float]:
     """The distance, KID, precision, recall, and `diversity`: the fakes' total variance as a share of the reals'."""
-    gaussian, points = summarise(features.stream(fakes))
     real, real_radii, fake = (tensor.to(features.device) for tensor in (reference.points, reference.radii, points))
     precision, recall = precision_recall(real, real_radii, fake)
     real_variance = reference.gaussian.variance
@@ -102,7 +109,12 @@ def check_pixels_fit(count: int, values: int) -> None:
         )
 
 
-def protocol(data: str, features: Features, reals: int, fakes: int) -> str:
+def protocol(data: str, features: str, reals: int | None, fakes: int | None) -> str:
     """What a distance must be quoted with, such as "cifar10, inception, 10K/5K"."""
-    counts = (f"{count // 1000}K" if count % 1000 == 0 else str(count) for count in (reals, fakes))
-    return f"{data}, {features.name}, {'/'.join(counts)}"
+    return f"{data}, {features}, {_count(reals)}/{_count(fakes)}"
+
+
+def _count(count: int | None) -> str:
+    if count is None:
+        return "?"
+    return f"{count // 1000}K" if count % 1000 == 0 else str(count)

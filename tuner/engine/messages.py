@@ -108,6 +108,7 @@ class Unfit:
 class Prepared:
     objective: Objective
     auto: dict[str, Any]
+    notes: tuple[str, ...] = ()  # such as how many images were read
 
 
 @dataclass(frozen=True)

@@ -84,7 +84,9 @@ def prepare(
                 say("Still preparing. Data is downloaded and decoded once, and this needs a free slot.")
                 remind_at = float("inf")
         match update.outcome:
-            case Prepared():
+            case Prepared(notes=notes):
+                for line in notes:
+                    say(line)
                 return update.outcome, output
             case Refusal(problems):
                 refusals += 1

@@ -16,6 +16,7 @@ from trainables import (
     Objective,
     SettingError,
     Trainer,
+    notes,
 )
 from tuner.engine import preflight, returned
 from tuner.engine.messages import (
@@ -67,18 +68,19 @@ def _together(losses: dict[str, float], metrics: dict[str, float]) -> dict[str, 
 
 def _prepare(packed: PackedConfig, device: str) -> Prepared | Refusal:
     try:
-        config = packed.unpack()
-        config.prepare()
-        if packed.is_script:
-            check_program(packed)
-        objective, auto = config.objective, config.auto_values(device)
+        with notes.collected() as lines:
+            config = packed.unpack()
+            config.prepare()
+            if packed.is_script:
+                check_program(packed)
+            objective, auto = config.objective, config.auto_values(device)
     except (BadInput, SettingError) as error:
         return Refusal.of(error)
     except (Exception, SystemExit) as error:
         return Refusal((f"config: the trainer could not prepare: {describe(error)}",))
     if not isinstance(objective, Objective) or objective.mode not in ("min", "max"):
         return Refusal((f'trainer: its objective must be Objective(name, "min" or "max"), not {objective!r}',))
-    return Prepared(without_secrets(objective), auto)
+    return Prepared(without_secrets(objective), auto, tuple(lines))
 
 
 class _Training:

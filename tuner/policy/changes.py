@@ -1,5 +1,6 @@
 """Which changes to a spec a search can continue with."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -9,13 +10,20 @@ from trainables import Objective
 from tuner.errors import BadInput
 from tuner.record.model import CodeChange, Snapshot, Trial
 from tuner.spec.model import Params
-from tuner.spec.plan import Plan
+from tuner.spec.plan import Plan, is_open
 from tuner.spec.script import ARGUMENT
 from tuner.spec.secrets import masked
 from tuner.spec.variables import names_in
 
 _WAY_OUT = (
     "so old and new results could not be compared. Restore it, or start a new search with another name or --output."
+)
+_OWN_IMAGES = re.compile(r"\d+ images \w+")  # how a protocol begins: their number, and the digest of their pixels
+_READ_OTHERWISE = (
+    "If your images are the same, this release reads them otherwise than 0.1.0. To go on, move the TIFF, PPM, PGM, "
+    "GIF, AVIF and HEIC files out of the folder, as they were skipped; and where a link leads to a subfolder that is "
+    "read anyway, put a copy in its place, as those images counted twice. Images with up to 14 of their 16 bits used, "
+    "which came out dark, and those over 110 megapixels need a new search. Its learn_from can name this one."
 )
 
 
@@ -26,7 +34,7 @@ def _changed(key: str, old: Any, new: Any) -> str:
 def recorded_settings(earlier: Snapshot, trial: Trial) -> Params:
     """A trial's settings, with what `auto` has come to stand for."""
     auto = earlier.header.auto
-    return {key: auto.get(key, value) if value == "auto" else value for key, value in trial.settings.items()}
+    return {key: auto.get(key, value) if is_open(value) else value for key, value in trial.settings.items()}
 
 
 def gained_settings(earlier: Snapshot, plan: Plan) -> dict[str, Params]:
@@ -99,7 +107,10 @@ def refuse_changes(earlier: Snapshot, plan: Plan) -> None:
 def refuse_other_objective(earlier: Snapshot, objective: Objective, source: str) -> None:
     if earlier.objective != objective:
         old, new = (f"{item.mode} {item.name} ({item.protocol})" for item in (earlier.objective, objective))
-        raise BadInput(f"{source}: the data or the measurement has changed from {old} to {new}, {_WAY_OUT}")
+        problem = f"{source}: the data or the measurement has changed from {old} to {new}, {_WAY_OUT}"
+        then, now = (_OWN_IMAGES.match(item.protocol or "") for item in (earlier.objective, objective))
+        has_other_images = then and now and then[0] != now[0]
+        raise BadInput(f"{problem} {_READ_OTHERWISE}" if has_other_images else problem)
 
 
 def code_changes(earlier: Snapshot, code: dict[str, str], accepted: bool) -> tuple[CodeChange, ...]:

@@ -22,6 +22,7 @@ from tuner.spec.model import SCRIPT, Spec, earliest_rung
 from tuner.spec.plan import Origin, Plan, Request
 from tuner.spec.space import as_list
 from tuner.spec.trainers import BUILT_IN, find_config, own_code
+from tuner.support.command import spelt
 from tuner.support.redact import VARIABLE, hide, redact
 
 MAX_EVALUATIONS = 10_000
@@ -154,7 +155,7 @@ def _budget_problems(spec: Spec, data: dict[str, Any]) -> dict[str, str]:
     if spec.is_grid and spec.learn_from:
         causes["learn_from"] = "has no effect on a grid, which runs every point. Remove one of them."
     if not data.get("search") and not data.get("include") and data.get("trials") != 1:
-        causes["search"] = "is missing. Name a setting to search, or train the baseline with python -m tuner.train."
+        causes["search"] = f"is missing. Name a setting to search, or train the baseline with {spelt('train')}."
     return causes
 
 

@@ -25,6 +25,11 @@ def identity(settings: object) -> str:
     return json.dumps(settings, sort_keys=True)
 
 
+def is_open(value: Any) -> bool:
+    """Whether a setting leaves its value to the data or the hardware, where the trainer has one for it."""
+    return value is None or value == "auto"
+
+
 @dataclass(frozen=True)
 class Request:
     """What the user asked for."""
@@ -90,7 +95,7 @@ class Plan:
             flat = self._kept(self.dump_as_given(params)) | flat
         if self.auto:
             dumped = self._dump(unflatten(flat, self.fields))
-            flat |= {key: value for key, value in self.auto.items() if dumped.get(key) == "auto"}
+            flat |= {key: value for key, value in self.auto.items() if is_open(dumped.get(key, ""))}
         return unflatten(flat | self._anchored_defaults(flat), self.fields)
 
     @cached_property

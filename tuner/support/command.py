@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import shlex
 import sys
 import traceback
 from collections.abc import Callable, Iterator
@@ -14,9 +15,17 @@ from tuner.support.files import write_fault
 from tuner.support.redact import redact
 from tuner.support.streams import survive_closed_output
 
+# How this user starts a command. Whoever installed `gan-tuner` as a tool has no `python` that could.
+prefix = "python -m tuner."
+
+
+def spelt(name: str, *arguments: str) -> str:
+    """A command for the user to paste."""
+    return f"{prefix}{name} {shlex.join(arguments)}".rstrip()
+
 
 def parser(name: str, description: str | None) -> argparse.ArgumentParser:
-    return argparse.ArgumentParser(prog=f"python -m tuner.{name}", description=description)
+    return argparse.ArgumentParser(prog=spelt(name), description=description)
 
 
 def add_reading_arguments(arguments: argparse.ArgumentParser) -> None:

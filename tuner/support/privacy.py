@@ -7,6 +7,8 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from trainables.home import writable_or_spare
+
 _NO_TELEMETRY = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "",  # a head from `ray start` would still report there that statistics are off
@@ -30,6 +32,8 @@ def _bypass_proxy_on_loopback() -> None:
 def keep_local() -> None:
     """Call before importing Ray or MLflow."""
     os.environ.update(_NO_TELEMETRY)
+    # Under `uv run`, Ray would upload the working directory, data and all, and build a new environment for each worker.
+    os.environ["RAY_ENABLE_UV_RUN_RUNTIME_ENV"] = "0"
     _bypass_proxy_on_loopback()
 
 
@@ -38,7 +42,10 @@ def bind_ray_to_loopback() -> None:
 
 
 def _token_path() -> Path:
-    return Path(os.environ.get("RAY_AUTH_TOKEN_PATH") or Path.home() / ".ray" / "auth_token")
+    if given := os.environ.get("RAY_AUTH_TOKEN_PATH"):
+        return Path(given)
+    usual = Path.home() / ".ray" / "auth_token"
+    return usual if os.access(usual, os.R_OK) else writable_or_spare(usual.parent, "ray") / usual.name
 
 
 def has_ray_token() -> bool:

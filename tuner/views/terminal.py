@@ -1,7 +1,6 @@
 """Progress and the closing table. On a terminal the progress is one live line; in a log it is a line now and then."""
 
 import math
-import shlex
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -20,6 +19,7 @@ from tuner.policy.forecast import Forecast, confirmation_runs
 from tuner.record.folder import Command, Folder
 from tuner.record.model import Snapshot, Trial
 from tuner.spec.model import Params
+from tuner.support.command import spelt
 from tuner.support.files import nearby
 from tuner.support.redact import redact
 from tuner.views import comparison, words
@@ -198,9 +198,8 @@ class Terminal:
 
     def point_to_results(self, snapshot: Snapshot, folder: Folder, command: Command, mlflow_link: str | None) -> None:
         place = nearby(folder.path)
-        quoted = shlex.quote(str(place))
         self.say("")
         self.say(f"Results:  {place}/result.json, trials.csv" + (", best/ and best.yaml" if winner(snapshot) else ""))
-        self.say(f"Report:   {place}/report.html" if command == "run" else f"Report:   python -m tuner.report {quoted}")
+        self.say(f"Report:   {place}/report.html" if command == "run" else f"Report:   {spelt('report', str(place))}")
         if command == "run":
-            self.say(f"MLflow:   {mlflow_link or f'python -m tuner.ui {quoted}'}")
+            self.say(f"MLflow:   {mlflow_link or spelt('ui', str(place))}")

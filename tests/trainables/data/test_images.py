@@ -1,7 +1,10 @@
+import gzip
 import hashlib
 import os
 import pickle
 import shutil
+import struct
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -70,6 +73,25 @@ def test_stl10_trains_on_its_unlabelled_split_upright_at_48_pixels(downloads):
     assert [part.labels.tolist() for part in load_labelled("stl10")] == [[9, 9], [9]]
 
 
+@pytest.mark.parametrize(("name", "source"), [("mnist", datasets.MNIST), ("fashion_mnist", datasets.FashionMNIST)])
+def test_mnist_is_read_from_its_archives_at_32_pixels(name, source, downloads, monkeypatch):
+    top_half = np.zeros((28, 28), dtype=np.uint8)
+    top_half[:14] = 255
+    contents = []
+    for labels in ([3, 7], [1]):
+        contents.append(struct.pack(">4i", 2051, len(labels), 28, 28) + top_half.tobytes() * len(labels))
+        contents.append(struct.pack(">2i", 2049, len(labels)) + bytes(labels))
+    archives = {file: gzip.compress(content) for (file, _), content in zip(source.resources, contents, strict=True)}
+    (downloads / name).mkdir(parents=True)
+    for file, content in archives.items():
+        (downloads / name / file).write_bytes(content)
+    monkeypatch.setattr(source, "mirrors", ["no address"])
+    monkeypatch.setattr(source, "resources", [(file, hashlib.md5(data).hexdigest()) for file, data in archives.items()])
+    train, test = load_labelled(name)
+    assert (train.name, train.pixels.shape, train.pixels[0, [0, -1], 0, 0].tolist()) == (name, (2, 32, 32, 1), [255, 0])
+    assert (train.labels.tolist(), test.labels.tolist()) == ([3, 7], [1])
+
+
 @pytest.fixture
 def cifar10_on(server, downloads, tmp_path, monkeypatch):
     """A server with a small archive in CIFAR-10's format, which stands for the real one."""
@@ -101,24 +123,29 @@ def test_an_archive_that_was_put_into_the_cache_needs_no_network(cifar10_on, dow
     [
         ([(32, 32, 3)], (32, 32, 3)),
         ([(48, 48)], (48, 48, 1)),
-        ([(30, 30, 3)], (64, 64, 3)),
-        ([(32, 40, 3)], (64, 64, 3)),
-        ([(32, 32), (48, 48, 3)], (64, 64, 3)),
+        ([(28, 28)], (32, 32, 1)),
+        ([(33, 33, 3)], (48, 48, 3)),
+        ([(32, 100, 3)], (32, 32, 3)),
+        ([(32, 32), (48, 48, 3)], (48, 48, 3)),
+        ([(100, 100)], (64, 64, 1)),
+        ([(128, 128)], (128, 128, 1)),
+        ([(128, 130)], (64, 64, 1)),
+        ([(256, 256)], (64, 64, 1)),
     ],
 )
-def test_a_folder_keeps_its_own_size_if_that_is_supported(shapes, expected, tmp_path, write_images):
+def test_the_default_size_shrinks_no_image_below_64_pixels(shapes, expected, tmp_path, write_images):
     for index, shape in enumerate(shapes):
         write_images(tmp_path / str(index), 2, shape)
     assert load_images(str(tmp_path)).pixels.shape[1:] == expected
 
 
 def test_trials_that_start_together_decode_a_folder_once(tmp_path, write_images, monkeypatch):
-    pixels, calls, decode_all = write_images(tmp_path), [], files.decode_all
-    monkeypatch.setattr(files, "decode_all", lambda *arguments: calls.append(1) or decode_all(*arguments))
+    pixels, calls, read = write_images(tmp_path), [], files.read_pixels
+    monkeypatch.setattr(files, "read_pixels", lambda stored, **rest: calls.append(1) or read(stored, **rest))
     with ThreadPoolExecutor(4) as pool:
         for images in pool.map(load_images, [str(tmp_path)] * 4):
             np.testing.assert_array_equal(images.pixels, pixels)
-    assert len(calls) == 1
+    assert len(calls) == len(pixels)
 
 
 def test_a_changed_file_is_seen_even_with_its_old_size_and_time(tmp_path, monkeypatch):
@@ -159,6 +186,33 @@ def test_a_cache_that_cannot_be_written_is_named(tmp_path, monkeypatch):
     for name in ("digits", "cifar10"):
         with pytest.raises(SettingError, match="TUNER_CACHE"):
             load_images(name)
+
+
+@pytest.fixture
+def spare(tmp_path, monkeypatch):
+    """The folder that stands in for a home in which nothing can be made, even by root."""
+    (tmp_path / "home").touch()
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    for variable in ("TUNER_CACHE", "XDG_CACHE_HOME"):
+        monkeypatch.delenv(variable, raising=False)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    return tmp_path / f"gan-tuner-{os.getuid()}"
+
+
+def test_without_a_home_the_cache_is_a_private_temporary_folder(spare):
+    load_images("digits")
+    assert (len(list(spare.rglob("pixels.bin"))), spare.stat().st_mode & 0o777) == (1, 0o700)
+
+
+@pytest.mark.parametrize("kind", ["open to others", "a link"])
+def test_a_temporary_folder_that_someone_else_may_have_filled_is_not_used(kind, spare, tmp_path):
+    if kind == "a link":
+        spare.symlink_to(tmp_path)
+    else:
+        spare.mkdir()
+        spare.chmod(0o777)
+    with pytest.raises(SettingError, match="is not yours alone"):
+        load_images("digits")
 
 
 def test_class_folders_give_labels_and_a_fifth_is_held_out(tmp_path, write_images):

@@ -37,6 +37,6 @@ def test_labels_belong_to_their_images(write_classes, tmp_path):
 
 def test_only_the_images_of_the_current_micro_batch_are_decoded(write_classes, tmp_path, monkeypatch):
     updates, opened, decode = stream(write_classes(tmp_path), range(10**9), micro_batch_size=4), [], files.decode
-    monkeypatch.setattr(files, "decode", lambda path: opened.append(path) or decode(path))
+    monkeypatch.setattr(files, "decode", lambda stored, ranges: opened.append(stored) or decode(stored, ranges))
     next(next(updates))
     assert len(opened) == 4

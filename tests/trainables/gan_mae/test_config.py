@@ -5,7 +5,7 @@ import pytest
 from pydantic import ValidationError
 
 from trainables import SettingError
-from trainables.data import DATASETS, public
+from trainables.data import DATASETS, SHAPES
 from trainables.gan_mae import GanMaeConfig
 
 
@@ -41,7 +41,7 @@ def test_a_given_value_beats_the_recipe_even_where_it_is_the_fields_own_default(
 
 @pytest.mark.parametrize("data", DATASETS)
 def test_a_named_dataset_keeps_its_size(data):
-    assert GanMaeConfig(data=data, model="base").image_size == public.SHAPES[data][0]
+    assert GanMaeConfig(data=data, model="base").image_size == SHAPES[data][0]
 
 
 @pytest.mark.parametrize(

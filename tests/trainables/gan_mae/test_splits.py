@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -41,7 +42,9 @@ def test_the_test_folder_is_read_only_to_test(build, write_classes, tmp_path, mo
     write_classes(tmp_path / "train")
     write_classes(tmp_path / "val", 3, seed=1)
     trainer, opened, decode = build(data=str(tmp_path), image_size=8, workers=0), [], files.decode
-    monkeypatch.setattr(files, "decode", lambda path: opened.append(path) or decode(path))
+    monkeypatch.setattr(
+        files, "decode", lambda stored, ranges: opened.append(Path(stored.name)) or decode(stored, ranges)
+    )
     trainer.train(2)  # one epoch
     trained_on = set(opened)
     trainer.evaluate()
@@ -76,7 +79,7 @@ def test_images_without_labels_are_refused(write_classes, tmp_path):
 def test_a_class_missing_from_one_part_is_named(write_classes, tmp_path):
     write_classes(tmp_path / "train", classes=("cat", "dog", "eel"))
     write_classes(tmp_path / "test")
-    with pytest.raises(SettingError, match=r"only one of .* has eel"):
+    with pytest.raises(SettingError, match=r"the class eel is in only one of"):
         protocol(tmp_path)
 
 

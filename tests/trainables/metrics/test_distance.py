@@ -12,7 +12,7 @@ from torch_fidelity.metric_fid import fid_features_to_statistics, fid_statistics
 from torch_fidelity.metric_prc import calculate_precision_recall_full
 
 from trainables.data.images import Images, load_labelled
-from trainables.metrics.features import Features
+from trainables.metrics.features import Features, Network
 from trainables.metrics.fid import fit_gaussian, frechet_distance
 from trainables.metrics.precision_recall import precision_recall, radii
 from trainables.metrics.probe import probe_accuracy
@@ -86,7 +86,10 @@ def test_real_statistics_come_from_the_whole_of_a_sorted_dataset_and_are_compute
         return images.float().mean(dim=(2, 3))
 
     dark_then_light = np.uint8([0, 200]).repeat(500).reshape(-1, 1, 1, 1)
-    images, features = Images(dark_then_light, None, "two", "two"), Features("d", "brightness", brightness, "cpu")
+    images, features = (
+        Images(dark_then_light, None, "two", "two"),
+        Features("d", "brightness", Network(lambda images: images, brightness), "cpu"),
+    )
     for _ in range(2):
         assert load_reference(images, 400, features).gaussian.mean == pytest.approx([100] * 3, abs=15)
     assert sum(seen) == 400

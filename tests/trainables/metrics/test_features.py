@@ -19,7 +19,8 @@ PIXELS = np.random.default_rng(0).integers(256, size=(3, 32, 32, 3), dtype=np.ui
 
 
 def extract(extractor, pixels=PIXELS, batch_size=50):
-    return np.concatenate(list(extractor.stream([pixels], batch_size)))
+    extractor = replace(extractor, network=replace(extractor.network, batch_size=batch_size))
+    return np.concatenate(list(extractor.stream([pixels[:1], pixels[1:]])))
 
 
 @pytest.fixture(autouse=True)
@@ -27,26 +28,11 @@ def forget_networks():
     features._load.cache_clear()
 
 
-@pytest.fixture(scope="module")
-def inception_weights(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(feature_extractor_inceptionv3, "load_state_dict_from_url", lambda *_, **__: {})
-        patch.setattr(FeatureExtractorInceptionV3, "load_state_dict", lambda *_: None)
-        state = FeatureExtractorInceptionV3("inception", ["2048"]).state_dict()
-    rng = torch.Generator().manual_seed(0)
-    for weight in state.values():
-        if weight.ndim == 4:
-            torch.nn.init.kaiming_normal_(weight, generator=rng)
-    path = tmp_path_factory.mktemp("weights") / "inception.pth"
-    torch.save(state, path)
-    return path
-
-
 def test_inception_features_are_torch_fidelitys_at_any_batch_size(inception_weights):
     peer = FeatureExtractorInceptionV3("inception", ["2048"], str(inception_weights))
     (expected,) = peer(torch.from_numpy(PIXELS.transpose(0, 3, 1, 2).copy()))
     assert (expected[0] - expected[1]).abs().max() > 1e-2
-    for batch_size in (1, 3):
+    for batch_size in (1, 2, 3):
         actual = extract(load_features("inception", inception_weights), batch_size=batch_size)
         np.testing.assert_allclose(actual, expected, atol=1e-4, rtol=0)
 

@@ -14,7 +14,7 @@ from torch.utils.data import DataLoader, TensorDataset
 from trainables import SettingError
 from trainables.metrics import Distance, reference
 from trainables.metrics.features import load_features
-from trainables.metrics.folders import compare, shuffled_images
+from trainables.metrics.sets import compare, open_set
 
 
 @pytest.fixture
@@ -22,8 +22,8 @@ def folders(tmp_path, write_images):
     """The real folder, the generated pixels, and what `tuner.fid` says of the two."""
     write_images(tmp_path / "real", 20)
     fakes = write_images(tmp_path / "fake", 12, seed=1)
-    real, fake = shuffled_images(tmp_path / "real"), shuffled_images(tmp_path / "fake")
-    return tmp_path / "real", fakes, compare(real, fake, load_features("pixels"), None)[0]
+    real, fake = open_set(str(tmp_path / "real")), open_set(str(tmp_path / "fake"))
+    return tmp_path / "real", fakes, compare(real, fake, lambda: load_features("pixels"), None).scores
 
 
 def first(pixels):

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +10,7 @@ from tuner.analysis import hints
 from tuner.analysis.effects import Effect, Effects
 from tuner.record.model import Snapshot
 from tuner.spec.space import Range
+from tuner.support.command import spelt
 from tuner.views import words
 
 
@@ -54,8 +54,7 @@ def _longer(snapshot: Snapshot, trend: hints.Trend, place: Path) -> Hint:
         way, change = "To train on from the best weights:", f"config.{starts_from}={folder}"
     else:
         way, change = "To train the winner again, twice as long:", f"steps={2 * spec.steps}"
-    command = ["python", "-m", "tuner.train", str(place / "best.yaml"), "--set", change, f"--output={place}-longer"]
-    return Hint(f"{text} {way}", shlex.join(command))
+    return Hint(f"{text} {way}", spelt("train", str(place / "best.yaml"), "--set", change, f"--output={place}-longer"))
 
 
 def advice(snapshot: Snapshot, compared: Sequence[Effects], place: Path) -> list[Hint]:

@@ -1,0 +1,83 @@
+"""A set's mean and covariance as a file: `mu` and `sigma` in an .npz, as pytorch-fid reads and writes them."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from trainables.data.sources.arrays import Array, list_arrays
+from trainables.metrics.fid import Gaussian, from_covariance
+from trainables.protocol import SettingError
+
+MOST_FEATURES = 8192  # the covariance then takes 0.5 GB
+_DETAILS = {"count": int, "image_size": int, "features": str, "metric": str}
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """Only our own files have more than the Gaussian."""
+
+    place: str
+    gaussian: Gaussian
+    count: int | None = None
+    image_size: int | None = None  # none for whole images
+    features: str | None = None
+    metric: str | None = None
+
+
+def read_statistics(path: Path) -> Statistics | None:
+    """None if the path holds something else, such as images."""
+    if path.suffix.lower() != ".npz" or not path.is_file():
+        return None
+    arrays = {array.key: array for array in list_arrays(path)}
+    if not {"mu", "sigma"} <= arrays.keys():
+        return None
+    details = {
+        key: kind(arrays[key].load().item())
+        for key, kind in _DETAILS.items()
+        if key in arrays and arrays[key].shape == () and arrays[key].dtype.kind == np.dtype(kind).kind
+    }
+    return Statistics(str(path), _gaussian(path, arrays["mu"], arrays["sigma"]), **details)
+
+
+def _gaussian(path: Path, mu: Array, sigma: Array) -> Gaussian:
+    are_numbers = {mu.dtype.kind, sigma.dtype.kind} <= set("fiu")
+    if not are_numbers or len(mu.shape) != 1 or sigma.shape != mu.shape * 2 or not 0 < mu.shape[0] <= MOST_FEATURES:
+        raise SettingError(
+            "data",
+            f"{path}: mu and sigma must be numbers of the shapes (D,) and (D, D), with D up to {MOST_FEATURES:,}. "
+            f"They have {mu.shape} and {sigma.shape}.",
+        )
+    mean, covariance = mu.load().astype(np.float64), sigma.load().astype(np.float64)
+    if not (np.isfinite(mean).all() and np.isfinite(covariance).all()):
+        raise SettingError("data", f"{path}: mu or sigma holds NaN or infinity")
+    try:
+        return from_covariance(mean, covariance)
+    except ValueError as error:
+        raise SettingError("data", f"{path}: sigma is no covariance, as {error}") from error
+
+
+def check_destination(path: Path) -> None:
+    """Before the work, which may take hours."""
+    if path.suffix.lower() != ".npz":
+        raise SettingError("save_stats", f"the second path names the file to write, and must end in .npz: {path}")
+    if os.path.lexists(path):
+        raise SettingError("save_stats", f"{path} exists already. Remove it, or choose another name.")
+    if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
+        raise SettingError("save_stats", f"{path.parent} is no folder that can be written to")
+
+
+def write_statistics(path: Path, statistics: Statistics) -> None:
+    """The file is whole or absent."""
+    gaussian = statistics.gaussian
+    details = {key: value for key in _DETAILS if (value := getattr(statistics, key)) is not None}
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        with draft.open("xb") as file:
+            np.savez(file, mu=gaussian.mean, sigma=gaussian.factor.T @ gaussian.factor, **details)
+        draft.rename(path)
+    except OSError as error:
+        raise SettingError("save_stats", f"cannot write {path}: {error.strerror}") from error
+    finally:
+        draft.unlink(missing_ok=True)
