@@ -44,6 +44,15 @@ def whole_life(config):
     return seen
 
 
+def train_with_images(config, fitting):
+    with patch("trainables.gan.draws.fits_on", return_value=fitting):
+        trainer = config.build(DEVICE)
+        trainer.train(1)
+    with standin.measured() as usage:
+        losses = trainer.train(2)
+    return {"losses": losses, "waits": usage.waits, "images on the card": len(trainer.loop.draws.pixels)}
+
+
 def train_with_noise_left_on_the_host(config):
     generator = DistGan.generator
     with patch.object(

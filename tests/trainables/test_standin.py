@@ -54,6 +54,13 @@ def test_it_trains_resumes_evaluates_and_exports_as_on_the_cpu_with_one_wait_an_
     assert seen["differing"] < 0.01
 
 
+@pytest.mark.parametrize("name", ["distgan", "ssgan", "rpgan"])
+def test_images_that_do_not_fit_on_the_card_are_streamed_with_the_same_result_and_no_further_wait(name, on_standin):
+    resident, streamed = (on_standin("train_with_images", CONFIGS[name], fitting) for fitting in (True, False))
+    assert (streamed["losses"], streamed["waits"]) == (resident["losses"], 1)
+    assert streamed["images on the card"] <= 18 < resident["images on the card"] == 1797
+
+
 def test_it_catches_a_tensor_on_the_wrong_device(on_standin):
     with pytest.raises(RuntimeError, match="expected all tensors on the same device"):
         on_standin("train_with_noise_left_on_the_host", CONFIGS["distgan"])

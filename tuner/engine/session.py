@@ -13,7 +13,7 @@ from uuid import uuid4
 
 from tuner.engine.lessons import read_lessons
 from tuner.engine.messages import Prepared
-from tuner.engine.upgrades import keep_recorded
+from tuner.engine.upgrades import keep_recorded, with_image_size
 from tuner.errors import BadInput, describe
 from tuner.policy.changes import code_changes, gained_settings, hidden_settings, refuse_changes, refuse_other_objective
 from tuner.record.folder import Command, Folder, storage_uri
@@ -133,6 +133,7 @@ class Session:
             return None
         evaluated = stored.has_evaluations
         if evaluated:
+            stored = with_image_size(stored)
             self.plan, self.notes = keep_recorded(stored, self.plan)
         try:
             refuse_changes(stored, self.plan if evaluated else replace(self.plan, auto=stored.header.auto))

@@ -53,17 +53,20 @@ def keep_recorded(earlier: Snapshot, plan: Plan) -> tuple[Plan, list[str]]:
         )
     users_keys = {*_origin(earlier.header).given, *plan.origin.given}
     spec, changed = _keep_spec_defaults(earlier.spec, plan.spec, users_keys)
-    plan = replace(plan, spec=spec, auto=_image_size(earlier, plan) | earlier.header.auto)
+    plan = replace(plan, spec=spec, auto=earlier.header.auto)
     plan = replace(plan, old_defaults=_old_defaults(earlier, plan, users_keys))
     changed |= {f"config.{old.key}": (old.value, old.today) for old in plan.old_defaults if old.value != old.today}
     notes += [f"{key} stays {old!r}, as recorded. Its default is now {new!r}." for key, (old, new) in changed.items()]
     return plan, notes
 
 
-def _image_size(earlier: Snapshot, plan: Plan) -> dict[str, int]:
-    """The first release left it open, and took 64 for most images. The protocol says what that came to."""
+def with_image_size(earlier: Snapshot) -> Snapshot:
+    """The first release recorded a size that was left open as none, and mostly took 64. The protocol has the number."""
     found = re.match(r"\d+ images \w+ at (\d+) px", earlier.objective.protocol or "")
-    return {"image_size": int(found[1])} if found and "image_size" in plan.fields else {}
+    if not found or earlier.spec.config.get("image_size", "absent") is not None:
+        return earlier
+    header = earlier.header.model_copy(update={"auto": {"image_size": int(found[1])} | earlier.header.auto})
+    return earlier.model_copy(update={"header": header})
 
 
 def space_at_start(header: Header, space: str) -> dict[str, Any] | None:

@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from trainables.gan import GanConfig
 from trainables.gan.augment import augment
-from trainables.gan.draws import Draws
+from trainables.gan.draws import Draws, fits_on
 from trainables.gan.rotation import released_mixture, rotate
 
 PIXELS = torch.randint(256, (40, 8, 8, 3), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
@@ -16,6 +16,12 @@ def batches(steps, **settings):
     for step in range(steps):
         draws.move_to(step)
         yield from (type(batch)(*(part.clone() for part in batch)) for batch in map(draws.batch, range(3)))
+
+
+def test_images_are_streamed_once_they_would_take_an_eighth_of_a_cards_free_memory(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (8 * 10**9, 24 * 10**9))
+    assert [fits_on(torch.device("cuda"), size) for size in (10**9, 10**9 + 1)] == [True, False]
+    assert fits_on(torch.device("cpu"), 10**12)
 
 
 def test_each_image_takes_its_own_quarter_turns():

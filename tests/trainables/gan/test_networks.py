@@ -100,7 +100,7 @@ def test_layers_are_those_of_the_table(architecture, side, table, features, head
     assert (discriminator.real.weight.shape, discriminator.classes.weight.shape) == ((1, head), (5, head))
 
 
-@pytest.mark.parametrize("side", [8, 16, 32, 48, 64, 128])
+@pytest.mark.parametrize("side", [8, 16, 32, 48, 64, 128, 256])
 @pytest.mark.parametrize("architecture", ["dcgan", "cnn", "resnet", "light"])
 def test_every_size_trains_and_gives_images_of_that_size(architecture, side, tmp_path, write_images):
     write_images(tmp_path, 2)
