@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
-from pillow_heif import register_heif_opener
+from pillow_heif import open_heif, register_heif_opener
 
 from trainables.data.depth import Ranges, to_8_bits
 from trainables.protocol import SettingError
@@ -25,11 +25,11 @@ SUFFIXES = (
 # A download often has the wrong suffix, so any of these may lie behind one of the above.
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF", "HEIF")
 _SHOWN_AS = {"MPO": "JPEG", "HEIF": "HEIC", "WEBP": "WebP", "PPM": "PPM or PGM"}
-_DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, struct.error, zlib.error)
+_DAMAGE = (OSError, ValueError, TypeError, LookupError, SyntaxError, EOFError, RuntimeError, struct.error, zlib.error)
 _ORIENTATION = ExifTags.Base.Orientation
 
 MOST_PIXELS = 220_000_000
-# Pillow holds 4 bytes a pixel, and twice that while it turns or crops. A larger image is read at a quarter of its side.
+# Pillow holds 4 bytes a pixel, and twice that while it turns or crops. A larger image is read at an eighth of its side.
 MOST_WHOLE_PIXELS = 110_000_000
 
 register_heif_opener()
@@ -144,9 +144,10 @@ def _tiff(stored: Stored) -> Raster:
         if (page.photometric, page.samplesperpixel) not in ((1, 1), (1, 2), (1, 3), (2, 3), (2, 4)):
             raise ValueError("its channels are neither grey, with 0 as black, nor RGB")
         values = page.asarray()
-        if values.dtype.kind == "c":
-            raise ValueError("its values are complex")
         values = np.moveaxis(values, 0, 2) if page.axes == "SYX" else np.atleast_3d(values)
+        is_flat = values.shape == (page.imagelength, page.imagewidth, page.samplesperpixel)
+        if not (is_flat and values.size and values.dtype.kind in "buif"):
+            raise ValueError("it is no flat image of real numbers")
         return Raster(values, "TIFF", int(page.tags.valueof("Orientation", 1)), file.pages.is_multipage)
 
 
@@ -178,13 +179,20 @@ def decode(stored: Stored, ranges: Ranges) -> Image.Image:
     with _opened(stored) as opened:
         image = _from_raster(opened, ranges) if isinstance(opened, Raster) else opened
         if image.width * image.height > MOST_WHOLE_PIXELS:
-            quarter = (-(-image.width // 4), -(-image.height // 4))
-            image.draft(None, (image.width // 4, image.height // 4))  # so a JPEG is never held whole
-            image = image.resize(quarter, Image.Resampling.NEAREST)  # the one filter that copies in no mode
+            image = _an_eighth(image, stored)
         ImageOps.exif_transpose(image, in_place=True)
         if image.has_transparency_data:
             image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
         return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _an_eighth(image: Image.Image, stored: Stored) -> Image.Image:
+    if image.format == "HEIF":  # Pillow would hold a copy beside the decoder's own
+        pixels = np.asarray(open_heif(stored.file(), remove_stride=False))
+        return Image.fromarray(pixels[::8, ::8])
+    size = (max(1, image.width // 8), max(1, image.height // 8))
+    image.draft(None, size)  # so a JPEG is never held whole
+    return image.resize(size, Image.Resampling.NEAREST)  # the one filter that makes no copy in any mode
 
 
 def _from_raster(raster: Raster, ranges: Ranges) -> Image.Image:

@@ -60,9 +60,9 @@ class Survey(BaseModel):
     def describe(self, source: Source, resizing: str) -> str:
         """What was read, what was skipped, and all that was done to the images."""
         sizes = " to ".join(dict.fromkeys(f"{width}×{height}" for width, height in (self.smallest, self.largest)))
-        kind = "grey" if self.channels == 1 else "colour"
+        kind = f"{'grey' if self.channels == 1 else 'colour'} image{'s' if len(source) > 1 else ''}"
         formats = "" if "array" in self.formats else f" ({_listed(self.formats)})"
-        lines = [f"Read {len(source):,} {kind} images from {source.place}{formats}: {sizes} pixels, {resizing}."]
+        lines = [f"Read {len(source):,} {kind} from {source.place}{formats}: {sizes} pixels, {resizing}."]
         lines += [
             f"In {number_type} images, {black:g} is black and {white:g} is white."
             for number_type, (black, white) in self.ranges.items()
@@ -76,7 +76,7 @@ _CHANGES = {
     "turned": "Turned upright by their EXIF tag",
     "alpha": "With transparency, laid on white",
     "frames": "Animated or multi-page, of which the first image is read",
-    "huge": f"Over {files.MOST_WHOLE_PIXELS // 10**6} megapixels, read at a quarter of their side",
+    "huge": f"Over {files.MOST_WHOLE_PIXELS // 10**6} megapixels, read at an eighth of their side",
 }
 
 

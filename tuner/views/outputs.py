@@ -6,6 +6,7 @@ from uuid import uuid4
 from ruamel.yaml import YAML
 
 from tuner.analysis.result import Winner, summarise
+from tuner.policy.changes import recorded_settings
 from tuner.record.folder import Folder
 from tuner.record.model import Snapshot
 from tuner.record.store import Store
@@ -42,7 +43,8 @@ def write_best(folder: Folder, won: Winner, store: Store) -> None:
 
 def _best_spec(snapshot: Snapshot, won: Winner) -> dict[str, Any]:
     spec = snapshot.spec.to_data()
-    settings = spec["config"] | won.run.settings  # the baseline's supply those that do not change a result
+    # The baseline's supply those that do not change a result.
+    settings = spec["config"] | recorded_settings(snapshot, won.run)
     nested = {key.partition(".")[0] for key in settings if "." in key}
     given = snapshot.header.origin.given if snapshot.header.origin else ()
     # Stars would be refused. Where they stand for a default, the trainer can fill it in again.

@@ -196,6 +196,16 @@ print(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0])"""
     np.testing.assert_allclose(top_and_bottom, [(0, 0, 255), (255, 0, 0)], atol=3)
 
 
+@pytest.mark.parametrize("suffix", ["jpg", "png", "gif", "heic"])
+def test_a_huge_image_is_read_at_an_eighth_of_its_side_in_any_format(suffix, tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "MOST_WHOLE_PIXELS", 1000)
+    image = Image.new("RGB", (128, 64), "red")
+    image.paste("blue", (0, 0, 64, 64))
+    pixels = saved(image, tmp_path / f"a.{suffix}")
+    assert pixels.shape == (8, 16, 3)
+    np.testing.assert_allclose(pixels[4, [1, -2]], [(0, 0, 255), (255, 0, 0)], atol=6)
+
+
 @pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 @pytest.mark.parametrize("side", [15_000, 60_000])
 def test_a_larger_one_is_refused_from_its_header(side, tmp_path):

@@ -5,6 +5,7 @@ import shutil
 import tarfile
 import zipfile
 
+import imagecodecs
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -78,6 +79,28 @@ def test_a_container_that_is_cut_off_is_named(kind, keep, folder):
     packed.write_bytes(packed.read_bytes()[: int(keep * packed.stat().st_size) // 512 * 512])
     with pytest.raises(SettingError, match=f"cannot read {packed}"):
         load(packed)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("kind", [*CONTAINERS, "tif", "png"])
+def test_a_changed_byte_never_gives_a_traceback(kind, tmp_path, write_images):
+    write_images(tmp_path / "pets/cat", 2)
+    (tmp_path / "one").mkdir()
+    file = pack(tmp_path / "pets", kind) if kind in CONTAINERS else tmp_path / f"one/a.{kind}"
+    if kind not in CONTAINERS:
+        imagecodecs.imwrite(file, PIXELS[0] * np.uint16(16))
+    whole, refused, rng = file.read_bytes(), 0, np.random.default_rng(0)
+    for trial, place in enumerate(rng.integers(-120, 120, size=40)):
+        changed = bytearray(whole)
+        changed[place] = rng.integers(256)
+        copy = tmp_path / str(trial) / file.name
+        copy.parent.mkdir()
+        copy.write_bytes(changed)
+        try:
+            load(copy if kind in CONTAINERS else copy.parent)
+        except SettingError as error:
+            refused += file.name in str(error)
+    assert refused
 
 
 def test_a_damaged_header_does_not_end_a_tar_in_silence(folder):

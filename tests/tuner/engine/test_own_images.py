@@ -45,6 +45,7 @@ def test_a_stored_search_keeps_the_size_that_it_did_not_record(lab, photos, monk
         continued = lab.drive(*overrides)
         assert continued.objective == stored.objective
         assert continued.trials[-1].settings["image_size"] == 64
+        assert "image_size: 64" in (lab.output / "best.yaml").read_text()
         assert len(continued.baseline.evaluations) == 2
     with pytest.raises(BadInput, match=r"config\.image_size: was 64 and is now 32"):
         lab.drive("config.image_size=32")

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from tokenize import TokenError
 from typing import IO, Any
 
 import numpy as np
@@ -70,7 +71,7 @@ class Array:
 
 @contextmanager
 def _opened(path: Path, member: str | None) -> Iterator[IO[bytes]]:
-    with reading(path, *ZIP_DAMAGE):
+    with reading(path, TokenError, SyntaxError, *ZIP_DAMAGE):  # the header is Python's text
         if member is None:
             with path.open("rb") as file:
                 yield file
