@@ -24,6 +24,7 @@ bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks.driver overhead
 	$(BIN)/python -m benchmarks.driver script
 	$(BIN)/python -m benchmarks.views
+	$(BIN)/python -m benchmarks.loading
 	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.step
 	$(BIN)/python -m benchmarks.operations
 	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.gan_mae

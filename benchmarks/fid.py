@@ -12,7 +12,7 @@ from torch_fidelity import FeatureExtractorInceptionV3, feature_extractor_incept
 from benchmarks.loading import write_images
 from benchmarks.measured import Measured, measure
 
-# pytorch-fid has no option for its weights, and passes `sqrtm` an argument that SciPy has deprecated.
+# pytorch-fid has no option for its weights, and passes `sqrtm` an argument that SciPy 1.18 no longer takes.
 _PYTORCH_FID = """
 import os, scipy.linalg, torch
 from pytorch_fid import fid_score, inception

@@ -155,9 +155,9 @@ class TrainerConfig(Settings):
         return set()
 
     def auto_values(self, device: str) -> dict[str, Any]:
-        """What `auto` stands for in each setting that takes it, on this data and hardware.
+        """What `auto` or None stands for in each setting that takes it, on this data and hardware.
 
-        A search asks its baseline once, after `prepare`, and gives the answer to every trial that says `auto`.
+        A search asks its baseline once, after `prepare`, and gives the answer to every trial that leaves it open.
         """
         return {}
 

@@ -128,7 +128,8 @@ def test_samples_score_as_the_checkpoint_did_and_a_single_one_is_among_them(lab)
     lab.python("-m", "tuner.sample", "runs/toy", "--count", 1, "--to", "one")
     assert len(list((lab.path / "many").iterdir())) == 2000
     assert [path.read_bytes() for path in (lab.path / "one").iterdir()] == [(lab.path / "many/000000.png").read_bytes()]
-    distance = float(lab.python("-m", "tuner.fid", "real", "many", "--features", "pixels").split()[-1])
+    printed, _ = lab.start("-m", "tuner.fid", "real", "many", "--features", "pixels").communicate()
+    distance = float(printed.split()[-1])
     assert distance == pytest.approx(lab.result()["best"]["value"], rel=0.1)
     assert "new or empty folder" in lab.python("-m", "tuner.sample", "runs/toy", "--to", "many", status=2)
 

@@ -37,6 +37,9 @@ if Image.MAX_IMAGE_PIXELS:  # its own limit would refuse a photo of 200 megapixe
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MOST_PIXELS)
 
 
+Size = int | tuple[int, int]  # the side of a square, or a height and a width
+
+
 class Stored(NamedTuple):
     """One image, not yet decoded."""
 
@@ -196,38 +199,44 @@ def _an_eighth(image: Image.Image, stored: Stored) -> Image.Image:
 
 
 def _from_raster(raster: Raster, ranges: Ranges) -> Image.Image:
-    image = as_image(to_8_bits(raster.values, ranges))
+    image = _as_image(to_8_bits(raster.values, ranges))
     if raster.orientation > 1:
         image.getexif()[_ORIENTATION] = raster.orientation
     return image
 
 
-def as_image(pixels: NDArray[np.uint8]) -> Image.Image:
+def _as_image(pixels: NDArray[np.uint8]) -> Image.Image:
     """Of (H, W, C) pixels."""
     return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
 
 
-def square(image: Image.Image, size: int) -> NDArray[np.uint8]:
-    """The central square, resized with antialiasing: (size, size, channels)."""
-    if image.size != (size, size):
-        side = min(image.size)
-        left, top = (image.width - side) // 2, (image.height - side) // 2
-        image = image.crop((left, top, left + side, top + side)).resize((size, size), Image.Resampling.BICUBIC)
+def height_and_width(size: Size) -> tuple[int, int]:
+    return size if isinstance(size, tuple) else (size, size)
+
+
+def centre(image: Image.Image, size: Size) -> NDArray[np.uint8]:
+    """The largest central part that has the proportions of `size`, resized with antialiasing: (H, W, C)."""
+    height, width = height_and_width(size)
+    if image.size != (width, height):
+        scale = min(image.width / width, image.height / height)
+        wide, high = max(1, round(width * scale)), max(1, round(height * scale))
+        left, top = (image.width - wide) // 2, (image.height - high) // 2
+        image = image.crop((left, top, left + wide, top + high)).resize((width, height), Image.Resampling.BICUBIC)
     return np.atleast_3d(np.asarray(image))
 
 
-def fit(batch: NDArray[np.uint8], side: int, channels: int) -> NDArray[np.uint8]:
-    """(N, H, W, C) images as their central squares, and in colour if `channels` is 3."""
-    if batch.shape[1:3] != (side, side):
-        batch = np.stack([square(as_image(image), side) for image in batch])
+def fit(batch: NDArray[np.uint8], size: Size, channels: int) -> NDArray[np.uint8]:
+    """The centres of (N, H, W, C) images, and in colour if `channels` is 3."""
+    if batch.shape[1:3] != height_and_width(size):
+        batch = np.stack([centre(_as_image(image), size) for image in batch])
     return batch.repeat(channels, axis=3) if batch.shape[3] < channels else batch
 
 
-def read_pixels(stored: Stored, ranges: Ranges, size: int | None, channels: int) -> NDArray[np.uint8]:
-    """(H, W, channels): the whole image, or with `size` its central square."""
+def read_pixels(stored: Stored, ranges: Ranges, size: Size | None, channels: int) -> NDArray[np.uint8]:
+    """(H, W, channels): the whole image, or with `size` its centre."""
     values = stored.content
     if isinstance(values, np.ndarray) and values.shape[2] == channels:  # spares Pillow, which takes ten times as long
         pixels = to_8_bits(values, ranges)
-        return pixels if size is None or pixels.shape[:2] == (size, size) else square(as_image(pixels), size)
+        return fit(pixels[None], size, channels)[0] if size else pixels
     image = decode(stored, ranges)
-    return (square(image, size) if size else np.asarray(image))[..., :channels]
+    return (centre(image, size) if size else np.asarray(image))[..., :channels]

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from trainables.cache import cached
 from trainables.data import DATASETS, SHAPES, public
 from trainables.data.decoding import decode_all
+from trainables.data.files import Size, height_and_width
 from trainables.data.sources import Source, open_parts, open_training
 from trainables.data.survey import Survey, glance, survey
 from trainables.notes import progress, say_once
@@ -23,7 +24,7 @@ _PUBLIC_FORMAT = "1"
 
 @dataclass(frozen=True, eq=False)
 class Images:
-    pixels: NDArray[np.uint8]  # (N, side, side, 1 or 3)
+    pixels: NDArray[np.uint8]  # (N, H, W, 1 or 3)
     labels: NDArray[np.int64] | None
     name: str  # for protocols: the same wherever the same pixels lie
     digest: str
@@ -32,7 +33,7 @@ class Images:
         return len(self.pixels)
 
 
-def load_images(data: str, size: int | None = None) -> Images:
+def load_images(data: str, size: Size | None = None) -> Images:
     """What a generative model learns from: a dataset's training split, or the images in a folder or file.
 
     Where those have `train` beside `test` or `val`, only `train`. Without `size`, see `Survey.own_size`.
@@ -41,9 +42,9 @@ def load_images(data: str, size: int | None = None) -> Images:
         return _public(data, public.training_split(data), size)
     source = open_training(Path(data).expanduser())
     found = survey(source)
-    side = size or found.own_size
-    images = decoded(source, found, side)
-    say_once(found.describe(source, found.resizing(side)))
+    size = size or found.own_size
+    images = decoded(source, found, size)
+    say_once(found.describe(source, found.resizing(size)))
     return images
 
 
@@ -100,27 +101,37 @@ def likely_shape(data: str, size: int | None) -> tuple[int, int]:
     return size or found.own_size, found.channels
 
 
-def decoded(source: Source, found: Survey, side: int) -> Images:
+def decoded(source: Source, found: Survey, size: Size) -> Images:
     ranges = "".join(f"-{kind}_{black:g}_{white:g}" for kind, (black, white) in found.ranges.items())
-    return _read(source.cached(f"{side}{ranges}", lambda entry: _write(entry, source, found, side)))
+    return _read(source.cached(f"{_spelt(size)}{ranges}", lambda entry: _write(entry, source, found, size)))
 
 
-def _public(name: str, split: str, size: int | None) -> Images:
-    side = size or SHAPES[name][0]
+def name_of(shape: tuple[int, ...], digest: str) -> str:
+    return f"{shape[0]} images {digest[:8]} at {_spelt((shape[1], shape[2]))} px"
+
+
+def _spelt(size: Size) -> str:
+    height, width = height_and_width(size)
+    return str(width) if width == height else f"{width}x{height}"
+
+
+def _public(name: str, split: str, wanted: Size | None) -> Images:
+    own_size = SHAPES[name][0]
+    size = wanted or own_size
 
     def fill(entry: Path) -> None:
         source = public.open_dataset(name, split)
-        _write(entry, source, glance(source), side)  # all its images are alike
+        _write(entry, source, glance(source), size)  # all its images are alike
 
-    entry = cached(f"images/{name}-{split}-{side}", _PUBLIC_FORMAT, fill)
-    return replace(_read(entry), name=name if side == SHAPES[name][0] else f"{name} at {side} px")
+    entry = cached(f"images/{name}-{split}-{_spelt(size)}", _PUBLIC_FORMAT, fill)
+    return replace(_read(entry), name=name if _spelt(size) == str(own_size) else f"{name} at {_spelt(size)} px")
 
 
-def _write(entry: Path, source: Source, found: Survey, side: int) -> None:
-    shape = (len(source), side, side, found.channels)
+def _write(entry: Path, source: Source, found: Survey, size: Size) -> None:
+    shape = (len(source), *height_and_width(size), found.channels)
     if (needed := math.prod(shape)) > shutil.disk_usage(entry).free:
-        raise OSError(f"the images need {needed / 1e9:.1f} GB at {side} pixels, and the disk has less")
-    images = (image for batch in decode_all(source, found, side) for image in batch)
+        raise OSError(f"the images need {needed / 1e9:.1f} GB at {_spelt(size)} pixels, and the disk has less")
+    images = (image for batch in decode_all(source, found, size) for image in batch)
     shown = progress(f"Reading {source.place}", iterable=images, total=len(source), delay=2, leave=False)
     with (entry / "pixels.bin").open("w+b") as file:
         for index, image in zip(source.order.tolist(), shown, strict=True):
@@ -135,8 +146,8 @@ def _write(entry: Path, source: Source, found: Survey, side: int) -> None:
 
 def _read(entry: Path) -> Images:
     about = json.loads((entry / "about.json").read_text())
-    count, side, _, _ = shape = tuple(about["shape"])
+    shape = tuple(about["shape"])
     # Copy-on-write, as torch warns about read-only arrays; the pages are shared all the same.
     pixels = np.asarray(np.memmap(entry / "pixels.bin", dtype=np.uint8, mode="c", shape=shape))
     labels = np.load(entry / "labels.npy") if (entry / "labels.npy").exists() else None
-    return Images(pixels, labels, f"{count} images {about['digest'][:8]} at {side} px", about["digest"])
+    return Images(pixels, labels, name_of(shape, about["digest"]), about["digest"])

@@ -28,38 +28,46 @@ _STRIP = 512  # rows
 
 class Survey(BaseModel):
     formats: Counter[str]
-    shorter_sides: Counter[int]
-    smallest: tuple[int, int]  # width and height, by area
-    largest: tuple[int, int]
+    sizes: list[tuple[int, int, int]]  # a width, a height, and how many images have them
     channels: int  # 1 if every image is grey, in whichever mode it was saved
     ranges: dict[str, ValueRange]
-    counts: Counter[str]  # of the images that are "oblong", and of each kind in `_CHANGES`
+    counts: Counter[str]  # of each kind in `_CHANGES`
 
     @property
-    def only_side(self) -> int | None:
-        """If all images are squares of one size."""
-        return self.largest[0] if self.smallest == self.largest and not self.counts["oblong"] else None
+    def shapes(self) -> set[tuple[int, int]]:
+        return {(width, height) for width, height, _ in self.sizes}
+
+    @property
+    def most_pixels(self) -> int:
+        return max(map(math.prod, self.shapes))
 
     @property
     def own_size(self) -> int:
         """The smallest supported size that shrinks no image, up to 64. Squares of 128 pixels keep that size."""
-        if self.only_side == 128:
+        if self.shapes == {(128, 128)}:
             return 128
-        return next(size for size in SIZES if size >= min(max(self.shorter_sides), LARGEST_DEFAULT))
+        needed = min(max(map(min, self.shapes)), LARGEST_DEFAULT)
+        return next(size for size in SIZES if size >= needed)
 
     @property
     def usual_side(self) -> int:
         """The most common shorter side."""
-        return max(sorted(self.shorter_sides), key=self.shorter_sides.__getitem__)
+        sides = Counter[int]()
+        for width, height, count in self.sizes:
+            sides[min(width, height)] += count
+        return max(sorted(sides), key=sides.__getitem__)
 
-    def resizing(self, side: int | None) -> str:
-        if side in (None, self.only_side):
+    def resizing(self, size: files.Size | None) -> str:
+        height, width = files.height_and_width(size or 0)
+        if size is None or self.shapes == {(width, height)}:
             return "kept at their size"
-        return f"{'cropped to the centre and ' if self.counts['oblong'] else ''}resized to {side}×{side}"
+        is_cropped = any(wide * height != high * width for wide, high in self.shapes)
+        return f"{'cropped to the centre and ' if is_cropped else ''}resized to {width}×{height}"
 
     def describe(self, source: Source, resizing: str) -> str:
         """What was read, what was skipped, and all that was done to the images."""
-        sizes = " to ".join(dict.fromkeys(f"{width}×{height}" for width, height in (self.smallest, self.largest)))
+        by_area = sorted(self.shapes, key=math.prod)
+        sizes = " to ".join(dict.fromkeys(f"{width}×{height}" for width, height in (by_area[0], by_area[-1])))
         kind = f"{'grey' if self.channels == 1 else 'colour'} image{'s' if len(source) > 1 else ''}"
         formats = "" if "array" in self.formats else f" ({_listed(self.formats)})"
         lines = [f"Read {len(source):,} {kind} from {source.place}{formats}: {sizes} pixels, {resizing}."]
@@ -166,17 +174,11 @@ def _look_at(images: Iterable[files.Stored]) -> tuple[Survey, dict[str, _Extreme
             extremes.setdefault(header.deep.dtype.name, _Extremes()).add(stored.name, header.deep)
         if all_grey and not header.is_grey:
             all_grey = _is_grey(header.deep) if header.deep is not None else _looks_grey(files.decode(stored, {}))
-    sides = Counter[int]()
-    for (width, height), count in sizes.items():
-        sides[min(width, height)] += count
-        counts["oblong"] += count * (width != height)
-        counts["huge"] += count * (width * height > files.MOST_WHOLE_PIXELS)
+    counts["huge"] = sum(count for size, count in sizes.items() if math.prod(size) > files.MOST_WHOLE_PIXELS)
     counts["dark"] = sum(values.dark for values in extremes.values())
     found = Survey(
         formats=formats,
-        shorter_sides=sides,
-        smallest=min(sizes, key=math.prod),
-        largest=max(sizes, key=math.prod),
+        sizes=[(*size, count) for size, count in sizes.items()],
         channels=1 if all_grey else 3,
         ranges={number_type: values.range for number_type, values in extremes.items()},
         counts=counts,

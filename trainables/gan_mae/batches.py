@@ -14,7 +14,7 @@ from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms
 
 from trainables.data.batches import Order, to_float
-from trainables.data.files import square
+from trainables.data.files import centre
 from trainables.gan_mae.config import GanMaeConfig
 from trainables.gan_mae.randomness import Purpose, derive_seeds
 from trainables.gan_mae.splits import Split
@@ -73,7 +73,7 @@ class Batches(Dataset[tuple[Tensor, Tensor]]):
         if seed is not None:
             torch.default_generator.manual_seed(seed)
             image = self._augment(image)
-        return square(image, self.config.image_size)
+        return centre(image, self.config.image_size)
 
     def _load(self, requests: Iterable[_Request]) -> Iterator[Batch]:
         loader = DataLoader(

@@ -14,8 +14,8 @@ import torch
 from numpy.typing import NDArray
 
 from trainables.arrays import ValueRange, batches_of, evident_range, to_uint8
-from trainables.data.files import fit
-from trainables.data.images import Images, likely_shape, load_images
+from trainables.data.files import Size, fit
+from trainables.data.images import Images, likely_shape, load_images, name_of
 from trainables.gan.config import spell_features
 from trainables.metrics.features import load_features
 from trainables.metrics.reference import check_pixels_fit, load_reference, protocol, score
@@ -71,7 +71,8 @@ class Distance:
 
     `real` is a folder or file of images, a dataset's name, or images. Images are a tensor, an array, or an iterable of
     those, with their channels first or last. `value_range` is that of floats, and is needed unless the values leave no
-    doubt. `image_size` is by default the generated images' shorter side. `real_samples` is by default all.
+    doubt. The real images are brought to the generated ones' shape, or with `image_size` both to that square.
+    `real_samples` is by default all.
     """
 
     def __init__(
@@ -101,7 +102,7 @@ class Distance:
             likely_shape(self._real, image_size)  # a wrong folder shows now, and not after the first epoch
         else:
             self._real = list(_pixels(real, value_range))
-        self._loaded: dict[tuple[int, int], Images] = {}
+        self._loaded: dict[tuple[Size, int], Images] = {}
         self.protocol: str | None = None  # what the latest value must be quoted with
         weights = None if feature_weights is None else Path(feature_weights)
         place = str(device or ("cuda" if torch.cuda.is_available() else "cpu"))
@@ -127,8 +128,8 @@ class Distance:
 
     def _scores(self, batches: Iterator[NDArray[np.uint8]]) -> dict[str, float]:
         first, features = next(batches), self._features
-        side = self._image_size or min(first.shape[1:3])
-        reals = self._reals(side, first.shape[3])
+        size = self._image_size or (first.shape[1], first.shape[2])
+        reals = self._reals(size, first.shape[3])
         real_count, fake_count = min(self._real_samples or len(reals), len(reals)), 0
 
         def fakes() -> Iterator[NDArray[np.uint8]]:
@@ -136,7 +137,7 @@ class Distance:
             for batch in chain([first], batches):
                 fake_count += len(batch)
                 self._check_size(fake_count, reals)
-                yield fit(batch, side, reals.pixels.shape[3])
+                yield fit(batch, size, reals.pixels.shape[3])
 
         self._check_size(real_count, reals)
         scores = score(load_reference(reals, real_count, features), features, fakes())
@@ -147,20 +148,20 @@ class Distance:
         if self._features.network is None:
             check_pixels_fit(count, reals.pixels[0].size)
 
-    def _reals(self, side: int, channels: int) -> Images:
-        """At this side, and in colour if the generated images are."""
-        if (side, channels) in self._loaded:
-            return self._loaded[side, channels]
+    def _reals(self, size: Size, channels: int) -> Images:
+        """At this size, and in colour if the generated images are."""
+        if (size, channels) in self._loaded:
+            return self._loaded[size, channels]
         if isinstance(self._real, str):
-            reals = load_images(self._real, side)
+            reals = load_images(self._real, size)
         else:
             most = max(batch.shape[3] for batch in self._real)
-            pixels = np.concatenate([fit(batch, side, most) for batch in self._real])
+            pixels = np.concatenate([fit(batch, size, most) for batch in self._real])
             digest = hashlib.sha256(repr(pixels.shape).encode() + pixels.tobytes()).hexdigest()[:16]
-            reals = Images(pixels, None, f"{len(pixels)} images {digest[:8]} at {side} px", digest)
+            reals = Images(pixels, None, name_of(pixels.shape, digest), digest)
         if len(reals) < 2:
             raise SettingError("data", f"{self._real} holds one image, and a distance needs at least two")
         if reals.pixels.shape[3] < channels:
-            reals = replace(reals, pixels=fit(reals.pixels, side, channels), digest=f"{reals.digest}-colour")
-        self._loaded[side, channels] = reals
+            reals = replace(reals, pixels=fit(reals.pixels, size, channels), digest=f"{reals.digest}-colour")
+        self._loaded[size, channels] = reals
         return reals

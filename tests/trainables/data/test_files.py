@@ -11,7 +11,7 @@ from PIL import ExifTags, Image, ImageOps
 
 from trainables import SettingError
 from trainables.data import files
-from trainables.data.files import Stored, square
+from trainables.data.files import Stored, centre
 from trainables.data.images import load_images
 from trainables.data.sources import open_source
 from trainables.data.survey import survey
@@ -216,15 +216,15 @@ def test_a_larger_one_is_refused_from_its_header(side, tmp_path):
 
 def test_the_centre_is_kept():
     image = Image.fromarray(COLOUR)
-    np.testing.assert_array_equal(square(image, 6), COLOUR[:, 2:8])
+    np.testing.assert_array_equal(centre(image, 6), COLOUR[:, 2:8])
     np.testing.assert_array_equal(
-        square(ImageOps.flip(image.rotate(90, expand=True)), 6), COLOUR[:, 2:8].swapaxes(0, 1)
+        centre(ImageOps.flip(image.rotate(90, expand=True)), 6), COLOUR[:, 2:8].swapaxes(0, 1)
     )
 
 
 def test_fine_stripes_shrink_to_grey():
     stripes = np.tile(np.uint8([0, 255]), (56, 28))
-    np.testing.assert_allclose(square(Image.fromarray(stripes), 8), 127.5, atol=15)
+    np.testing.assert_allclose(centre(Image.fromarray(stripes), 8), 127.5, atol=15)
 
 
 def test_listing_finds_nested_images_and_nothing_else(tmp_path):

@@ -133,3 +133,14 @@ print({{"ray", "mlflow", "optuna", "tuner"}} & set(sys.modules))
 """
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert printed.stdout == "tf32 ieee\nset()\n", printed.stderr
+
+
+def test_oblong_images_are_compared_whole_unless_image_size_asks_for_a_square(tmp_path, write_images):
+    wide = write_images(tmp_path, 4, (8, 24, 3))
+    blacked_out = np.pad(wide[:, :, 8:16], ((0, 0), (0, 0), (8, 8), (0, 0)))
+    for real in (tmp_path, wide):
+        whole = Distance(real, "pixels")
+        assert whole(wide) < 1e-5 < 50 < whole(blacked_out)
+        assert " at 24x8 px, " in whole.protocol
+        assert Distance(real, "pixels", image_size=8)(blacked_out) < 1e-5
+    assert Distance(tmp_path, "pixels")(wide[:, :, 4:20]) < 1e-5
