@@ -7,7 +7,9 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from trainables import SettingError
 from trainables.home import writable_or_spare
+from tuner.errors import BadInput
 
 _NO_TELEMETRY = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -45,7 +47,10 @@ def _token_path() -> Path:
     if given := os.environ.get("RAY_AUTH_TOKEN_PATH"):
         return Path(given)
     usual = Path.home() / ".ray" / "auth_token"
-    return usual if os.access(usual, os.R_OK) else writable_or_spare(usual.parent, "ray") / usual.name
+    try:
+        return usual if os.access(usual, os.R_OK) else writable_or_spare(usual.parent, "ray") / usual.name
+    except SettingError as error:
+        raise BadInput(f"Ray's token: {error.cause}") from None
 
 
 def has_ray_token() -> bool:

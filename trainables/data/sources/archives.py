@@ -46,6 +46,7 @@ ZIP_DAMAGE = (zipfile.BadZipFile, RuntimeError, zlib.error, lzma.LZMAError)
 _TAR_DAMAGE = (tarfile.TarError, zlib.error, lzma.LZMAError)
 _UTF_8_NAME = 0x800
 _MOST_LINKS_IN_A_ROW = 8
+_MOST_PADDING = 2**24  # zeros after the end of a tar
 
 
 class Member(NamedTuple):
@@ -201,9 +202,8 @@ def _list_tar(path: Path) -> list[Member]:
             check_limits(path, count, size)
             name = _plain_name(entry.name)
             if entry.issym() or entry.islnk():
-                links[name] = _plain_name(
-                    posixpath.join(name, "..", entry.linkname) if entry.issym() else entry.linkname
-                )
+                relative_to = posixpath.dirname(name) if entry.issym() else ""
+                links[name] = _plain_name(posixpath.join(relative_to, entry.linkname))
             if not entry.isdir():
                 is_plain = entry.isreg() and not entry.issparse()
                 members[name] = Member(name, entry.offset_data if is_plain else -1, entry.size)
@@ -222,9 +222,9 @@ def _check_end(archive: tarfile.TarFile) -> None:
     assert stream
     if stream.tell() < archive.offset + tarfile.BLOCKSIZE:
         raise ValueError("it is cut off")
-    while rest := stream.read(2**20):
-        if any(rest):
-            raise ValueError("it is damaged, or several archives joined")
+    padding = stream.read(_MOST_PADDING)
+    if padding.strip(b"\0") or stream.read(1):
+        raise ValueError("it is damaged, or several archives joined")
 
 
 class Tar(Archive):
