@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trainables.data import files
+from trainables.data.resizing import Size, height_and_width
 from trainables.data.sources import Source
 from trainables.data.survey import Survey
 
@@ -20,11 +21,11 @@ _WORTH_THREADS = 100**2  # pixels. On smaller images Python takes most of the ti
 _MOST_THREADS = 8
 
 
-def decode_all(source: Source, found: Survey, size: files.Size | None) -> Iterator[NDArray[np.uint8]]:
+def decode_all(source: Source, found: Survey, size: Size | None) -> Iterator[NDArray[np.uint8]]:
     """(N, H, W, C) batches in the order `source.order`: whole images, or with `size` their centres."""
     largest = found.most_pixels
     threads = max(1, min(_MOST_THREADS, os.cpu_count() or 1, _PIXELS_AT_ONCE // largest))
-    count = max(threads, _BATCH_PIXELS // max(largest, math.prod(files.height_and_width(size or 0))))
+    count = max(threads, _BATCH_PIXELS // max(largest, math.prod(height_and_width(size or 0))))
     read = partial(files.read_pixels, ranges=found.ranges, size=size, channels=found.channels)
     stream = source.stream()
     with ThreadPoolExecutor(threads) as pool:

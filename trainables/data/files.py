@@ -14,6 +14,7 @@ from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 from pillow_heif import open_heif, register_heif_opener
 
 from trainables.data.depth import Ranges, to_8_bits
+from trainables.data.resizing import Size, as_image, centre, fit
 from trainables.protocol import SettingError
 
 FORMAT_NAMES = "JPEG, PNG, WebP, BMP, TIFF, PPM, PGM, GIF, AVIF or HEIC"
@@ -35,9 +36,6 @@ MOST_WHOLE_PIXELS = 110_000_000
 register_heif_opener()
 if Image.MAX_IMAGE_PIXELS:  # its own limit would refuse a photo of 200 megapixels
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MOST_PIXELS)
-
-
-Size = int | tuple[int, int]  # the side of a square, or a height and a width
 
 
 class Stored(NamedTuple):
@@ -199,37 +197,10 @@ def _an_eighth(image: Image.Image, stored: Stored) -> Image.Image:
 
 
 def _from_raster(raster: Raster, ranges: Ranges) -> Image.Image:
-    image = _as_image(to_8_bits(raster.values, ranges))
+    image = as_image(to_8_bits(raster.values, ranges))
     if raster.orientation > 1:
         image.getexif()[_ORIENTATION] = raster.orientation
     return image
-
-
-def _as_image(pixels: NDArray[np.uint8]) -> Image.Image:
-    """Of (H, W, C) pixels."""
-    return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
-
-
-def height_and_width(size: Size) -> tuple[int, int]:
-    return size if isinstance(size, tuple) else (size, size)
-
-
-def centre(image: Image.Image, size: Size) -> NDArray[np.uint8]:
-    """The largest central part that has the proportions of `size`, resized with antialiasing: (H, W, C)."""
-    height, width = height_and_width(size)
-    if image.size != (width, height):
-        scale = min(image.width / width, image.height / height)
-        wide, high = max(1, round(width * scale)), max(1, round(height * scale))
-        left, top = (image.width - wide) // 2, (image.height - high) // 2
-        image = image.crop((left, top, left + wide, top + high)).resize((width, height), Image.Resampling.BICUBIC)
-    return np.atleast_3d(np.asarray(image))
-
-
-def fit(batch: NDArray[np.uint8], size: Size, channels: int) -> NDArray[np.uint8]:
-    """The centres of (N, H, W, C) images, and in colour if `channels` is 3."""
-    if batch.shape[1:3] != height_and_width(size):
-        batch = np.stack([centre(_as_image(image), size) for image in batch])
-    return batch.repeat(channels, axis=3) if batch.shape[3] < channels else batch
 
 
 def read_pixels(stored: Stored, ranges: Ranges, size: Size | None, channels: int) -> NDArray[np.uint8]:

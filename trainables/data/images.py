@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from trainables.cache import cached
 from trainables.data import DATASETS, SHAPES, public
 from trainables.data.decoding import decode_all
-from trainables.data.files import Size, height_and_width
+from trainables.data.resizing import Size, height_and_width
 from trainables.data.sources import Source, open_parts, open_training
 from trainables.data.survey import Survey, glance, survey
 from trainables.notes import progress, say_once
@@ -64,13 +64,13 @@ def load_labelled(data: str, size: int | None = None) -> tuple[Images, Images]:
     return train, test
 
 
-def shared_classes(parts: tuple[Source, ...]) -> list[str]:
-    """Refuses images without labels, and a class that only the training or the test images have."""
-    classes = [part.classes()[0] for part in parts]
+def shared_classes(parts: tuple[Source, ...]) -> tuple[list[str], list[NDArray[np.int64]]]:
+    """The classes, and each part's labels. Refuses a class that only the training or the test images have."""
+    classes, labels = zip(*(part.classes() for part in parts), strict=True)
     if classes[0] != classes[-1]:
         odd = min(set(classes[0]) ^ set(classes[-1]), default=classes[0][0])
         raise SettingError("data", f"the class {odd} is in only one of {parts[0].place} and {parts[1].place}")
-    return classes[0]
+    return classes[0], list(labels)
 
 
 def survey_all(parts: tuple[Source, ...]) -> list[Survey]:

@@ -17,6 +17,7 @@ from pydantic import BaseModel
 from trainables.arrays import ValueRange
 from trainables.data import SIZES, files
 from trainables.data.depth import find_range, is_dark
+from trainables.data.resizing import Size, height_and_width
 from trainables.data.sources import Source
 from trainables.notes import progress
 from trainables.protocol import SettingError
@@ -57,8 +58,8 @@ class Survey(BaseModel):
             sides[min(width, height)] += count
         return max(sorted(sides), key=sides.__getitem__)
 
-    def resizing(self, size: files.Size | None) -> str:
-        height, width = files.height_and_width(size or 0)
+    def resizing(self, size: Size | None) -> str:
+        height, width = height_and_width(size or 0)
         if size is None or self.shapes == {(width, height)}:
             return "kept at their size"
         is_cropped = any(wide * height != high * width for wide, high in self.shapes)

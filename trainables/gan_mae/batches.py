@@ -14,7 +14,7 @@ from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms
 
 from trainables.data.batches import Order, to_float
-from trainables.data.files import centre
+from trainables.data.resizing import centre
 from trainables.gan_mae.config import GanMaeConfig
 from trainables.gan_mae.randomness import Purpose, derive_seeds
 from trainables.gan_mae.splits import Split

@@ -86,12 +86,11 @@ def _in_memory(images: Images) -> Split:
 
 def _own(path: Path) -> tuple[Split, Split, list[str], str]:
     parts = open_parts(path)
-    classes = shared_classes(parts)
+    classes, all_labels = shared_classes(parts)
     splits = []
     digest = hashlib.sha256()
-    for part, found in zip(parts, survey_all(parts), strict=True):
+    for part, labels, found in zip(parts, all_labels, survey_all(parts), strict=True):
         # Cached thumbnails identify the images, and making them finds a broken file before any trial does.
-        labels = part.classes()[1]
         digest.update(decoded(part, found, 8).digest.encode() + labels.tobytes())
         splits.append(Split(part.originals(), labels, _stratified_order(labels), found.ranges))
         say_once(found.describe(part, "cropped and resized to image_size each time they are used"))

@@ -14,8 +14,8 @@ import torch
 from numpy.typing import NDArray
 
 from trainables.arrays import ValueRange, batches_of, evident_range, to_uint8
-from trainables.data.files import Size, fit
 from trainables.data.images import Images, likely_shape, load_images, name_of
+from trainables.data.resizing import Size, fit
 from trainables.gan.config import spell_features
 from trainables.metrics.features import load_features
 from trainables.metrics.reference import check_pixels_fit, load_reference, protocol, score

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from trainables.data import DATASETS, public
 from trainables.data.decoding import decode_all
-from trainables.data.files import fit
+from trainables.data.resizing import fit
 from trainables.data.sources import Source, open_source
 from trainables.data.survey import Survey, survey
 from trainables.metrics.copies import COMPARED_SIDE, EXAMINED, CopyFinder, shrink

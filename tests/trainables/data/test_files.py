@@ -11,8 +11,9 @@ from PIL import ExifTags, Image, ImageOps
 
 from trainables import SettingError
 from trainables.data import files
-from trainables.data.files import Stored, centre
+from trainables.data.files import Stored
 from trainables.data.images import load_images
+from trainables.data.resizing import centre
 from trainables.data.sources import open_source
 from trainables.data.survey import survey
 

@@ -1,7 +1,6 @@
 """Images in NumPy's files, with their channels first, last or absent. No pickle is ever loaded."""
 
 import math
-import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,7 +15,15 @@ from numpy.typing import NDArray
 
 from trainables.data.files import Stored, check_size
 from trainables.data.sources.archives import ZIP_DAMAGE, check_limits
-from trainables.data.sources.base import HELD_OUT, Classes, Source, classes_by_label, reading, train_and_held_out
+from trainables.data.sources.base import (
+    Classes,
+    Source,
+    classes_by_label,
+    reading,
+    split_in,
+    train_and_held_out,
+    words_in,
+)
 from trainables.protocol import SettingError
 
 _CHUNK_BYTES = 2**22
@@ -46,8 +53,11 @@ class Array:
 
     @property
     def words(self) -> set[str]:
-        """Such as those of Keras's x_train, or MedMNIST's train_images."""
-        return set(re.split(r"[\W_]+", self.key.lower()))
+        return set(words_in(self.key))
+
+    @property
+    def split(self) -> str:
+        return split_in(self.key)
 
     def load(self) -> NDArray[Any]:
         if self.member is None:
@@ -185,14 +195,14 @@ class Arrays(Source):
         """The array beside `images` that has one value for each: by its name, or as the only one."""
         count = images.shape[0]
         fitting = [array for array in self._others if array.shape in ((count,), (count, 1))]
-        named = [array for array in fitting if array.words & _LABEL_WORDS and _split_of(array) == _split_of(images)]
+        named = [array for array in fitting if array.words & _LABEL_WORDS and array.split == images.split]
         found = named or [array for array in fitting if array.key.startswith("arr_")]
         if len(found) != 1:
             raise SettingError("data", f"{images.place} has no labels. Save np.savez(file, images=..., labels=...).")
         return found[0].load().reshape(count)
 
     def divided(self) -> tuple[Source, Source] | None:
-        by_split = {_split_of(array): array for array in self._images}
+        by_split = {array.split: array for array in self._images}
         splits = train_and_held_out(by_split)
         if not splits:
             return None
@@ -200,19 +210,17 @@ class Arrays(Source):
         return train, held_out
 
 
-def _split_of(array: Array) -> str:
-    return min(array.words & {"train", *HELD_OUT}, default="")
-
-
 def open_arrays(path: Path) -> Arrays:
     arrays = list_arrays(path)
     candidates = [array for array in arrays if len(array.shape) >= 3] if len(arrays) > 1 else arrays
     images = [array for array in candidates if array.words & _IMAGE_WORDS] or candidates
-    if not images or len({_split_of(array) for array in images}) < len(images):
+    if not images or len({array.split for array in images}) < len(images):
         held = ", ".join(f"{array.key} {array.shape}" for array in arrays) or "no array"
         raise SettingError("data", f"{path} holds {held}. Save the images as one array that is named images.")
     for array in images:
         _check_images(array)
-    source = Arrays(str(path), sorted(images, key=_split_of), [array for array in arrays if array not in images])
+    source = Arrays(
+        str(path), sorted(images, key=lambda array: array.split), [array for array in arrays if array not in images]
+    )
     source.skipped.update(f"array named {array.key}" for array in candidates if array not in images)
     return source

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -141,6 +142,15 @@ def classes_by_label(place: str, values: NDArray[Any], names: Sequence[str] = ()
         raise SettingError("data", f"labels need two classes or more in {place}, and {cause}")
     is_named = is_number and 0 <= used[0] <= used[-1] < len(names)
     return [names[value] if is_named else str(value) for value in used], labels.astype(np.int64)
+
+
+def words_in(name: str) -> list[str]:
+    return re.split(r"[\W_]+", name.lower())
+
+
+def split_in(name: str) -> str:
+    """Such as "train" in x_train, train_images or data/train-00001.parquet; empty if there is none."""
+    return next((word for word in reversed(words_in(name)) if word in ("train", *HELD_OUT)), "")
 
 
 def train_and_held_out(names: Iterable[str]) -> tuple[str, str] | None:

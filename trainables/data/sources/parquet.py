@@ -1,7 +1,6 @@
 """Hugging Face's parquet files: a column of image files, and perhaps one of labels."""
 
 import json
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,12 +11,12 @@ from pyarrow import parquet
 
 from trainables.data.files import Stored
 from trainables.data.sources.base import (
-    HELD_OUT,
     Classes,
     Originals,
     Source,
     classes_by_label,
     reading,
+    split_in,
     train_and_held_out,
 )
 from trainables.data.sources.spans import gather
@@ -56,9 +55,9 @@ def _describe(path: Path, name: str) -> _Shard:
         cause = f"{path} has the columns {', '.join(schema.names)}"
         raise SettingError("data", f"{cause}. It needs one column of image files, or one that is named image.")
     labels = next((column for column in _LABEL_COLUMNS if column in schema.names), None)
-    split = next((word for word in reversed(re.split(r"[\W_]+", name.lower())) if word in ("train", *HELD_OUT)), "")
     size = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
-    return _Shard(path, split, about.num_rows, size, images[0], labels, features.get(labels, {}).get("names", []))
+    class_names = features.get(labels, {}).get("names", [])
+    return _Shard(path, split_in(name), about.num_rows, size, images[0], labels, class_names)
 
 
 class Parquet(Source):
