@@ -1,12 +1,14 @@
 """Measure the Fréchet distance between two sets of images. The number is the last word on stdout."""
 
 import argparse
+import os
 from pathlib import Path
 
 from trainables import SettingError
 from trainables.gan.config import spell_features
 from tuner.errors import BadInput
 from tuner.support import command
+from tuner.support.files import replacing
 
 _SET = "a folder, zip, tar, .npy, .npz or parquet file, a dataset's name, or statistics in an .npz"
 
@@ -40,12 +42,22 @@ def _arguments() -> argparse.Namespace:
     return arguments
 
 
+def _check_destination(path: Path) -> None:
+    """Before the work, which may take hours."""
+    if path.suffix.lower() != ".npz":
+        raise BadInput(f"--save-stats: the second path names the file to write, and must end in .npz: {path}")
+    if os.path.lexists(path):
+        raise BadInput(f"--save-stats: {path} exists already. Remove it, or choose another name.")
+    if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
+        raise BadInput(f"--save-stats: {path.parent} is no folder that can be written to")
+
+
 def _run(arguments: argparse.Namespace) -> None:
     import torch
 
     from trainables.metrics.features import Features, load_features
     from trainables.metrics.sets import compare, open_set, statistics_of
-    from trainables.metrics.statistics import check_destination, write_statistics
+    from trainables.metrics.statistics import write_statistics
 
     def load() -> Features:
         device = "cuda" if torch.cuda.is_available() else "cpu"
@@ -53,9 +65,13 @@ def _run(arguments: argparse.Namespace) -> None:
 
     if arguments.save_stats:
         destination = Path(arguments.fake).expanduser()
-        check_destination(destination)
+        _check_destination(destination)
         statistics = statistics_of(open_set(arguments.real), load(), arguments.image_size)
-        write_statistics(destination, statistics)
+        try:
+            with replacing(destination) as draft:
+                write_statistics(draft, statistics)
+        except OSError as error:
+            raise BadInput(f"--save-stats: cannot write {destination}: {error.strerror}") from None
         print(f"Saved the statistics of {statistics.count:,} images in {destination}")
         return
     protocol, metric, scores = compare(open_set(arguments.real), open_set(arguments.fake), load, arguments.image_size)

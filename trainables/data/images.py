@@ -40,7 +40,10 @@ def load_images(data: str, size: Size | None = None) -> Images:
     """
     if data in DATASETS:
         return _public(data, public.training_split(data), size)
-    source = open_training(Path(data).expanduser())
+    return _own(open_training(Path(data).expanduser()), size)
+
+
+def _own(source: Source, size: Size | None) -> Images:
     found = survey(source)
     size = size or found.own_size
     images = decoded(source, found, size)
@@ -55,7 +58,7 @@ def load_labelled(data: str, size: int | None = None) -> tuple[Images, Images]:
         return hold_out(train) if data == "digits" else (train, _public(data, "test", size))
     parts = open_parts(Path(data).expanduser())
     shared_classes(parts)
-    train = load_images(data, size)
+    train = _own(parts[0], size)
     if len(parts) == 1:
         return hold_out(train)
     test = decoded(parts[1], survey_all(parts)[1], train.pixels.shape[1])

@@ -47,6 +47,12 @@ class Comparison(NamedTuple):
     scores: dict[str, float]  # with stored statistics, the distance alone
 
 
+class _RealSide(NamedTuple):
+    reference: Reference
+    small: NDArray[np.uint8]  # every image, as copies are looked for among them
+    side: int  # to which those were cropped and resized before `shrink`
+
+
 def open_set(given: str) -> Set:
     """A path, or where there is no such path, a dataset's name."""
     path = Path(given).expanduser()
@@ -94,10 +100,9 @@ class _Measuring:
         return found.model_copy(update={"channels": self.channels})
 
     def _summarise(
-        self, source: Source, each: Callable[[NDArray[np.uint8], NDArray[np.int64]], object]
+        self, source: Source, found: Survey, each: Callable[[NDArray[np.uint8], NDArray[np.int64]], object]
     ) -> tuple[Gaussian, Tensor]:
         """`each` is given every batch with its images' places in a fixed shuffle, as sets are often sorted by class."""
-        found = self._announce(source)
         places = np.argsort(np.random.default_rng(0).permutation(len(source)))[source.order]
 
         def batches() -> Iterator[NDArray[np.uint8]]:
@@ -115,38 +120,40 @@ class _Measuring:
 
         return summarise(counted(), places < MANIFOLD_POINTS)
 
-    def reference(self, source: Source) -> tuple[Reference, NDArray[np.uint8]]:
-        """The real side, with every image at the small size at which copies are looked for."""
-        side = self._side_for_copies(source)
+    def _real_side(self, source: Source) -> _RealSide:
+        found = self._announce(source)
+        side = self.size or min(found.usual_side, _LARGEST_FOR_COPIES)
 
         def fill(entry: Path) -> None:
             with (entry / "small.bin").open("wb") as file:
-                summary = self._summarise(source, lambda batch, _: file.write(self._small(batch, side).tobytes()))
+                summary = self._summarise(
+                    source, found, lambda batch, _: file.write(self._small(batch, side).tobytes())
+                )
             write_reference(entry, *summary, self.features.device)
 
-        self._announce(source)
         described = f"{self.features.name}{self.features.weights} {self.size} {self.channels}"
         entry = source.cached(f"real-{hashlib.sha256(described.encode()).hexdigest()[:16]}", fill)
         shape = (len(source), *[min(side, COMPARED_SIDE)] * 2, self.channels)
-        return read_reference(entry), np.asarray(np.memmap(entry / "small.bin", np.uint8, "c", shape=shape))
+        small = np.asarray(np.memmap(entry / "small.bin", np.uint8, "c", shape=shape))
+        return _RealSide(read_reference(entry), small, side)
 
     def score(self, real: Source, fake: Source) -> dict[str, float]:
-        reference, small_reals = self.reference(real)
-        side, small_fakes = self._side_for_copies(real), []
+        reference, small_reals, side = self._real_side(real)
+        small_fakes = []
 
         def examine(batch: NDArray[np.uint8], places: NDArray[np.int64]) -> None:
             if len(examined := batch[places < EXAMINED]):
                 small_fakes.append(self._small(examined, side))
 
-        scores = compare_summaries(reference, self.features, *self._summarise(fake, examine))
+        scores = compare_summaries(reference, self.features, *self._summarise(fake, self._announce(fake), examine))
         return scores | {"memorised": CopyFinder(small_reals).match(np.concatenate(small_fakes)).memorised}
 
     def statistics(self, source: Source, is_real: bool) -> Statistics:
-        gaussian = self.reference(source)[0].gaussian if is_real else self._summarise(source, lambda *_: None)[0]
+        if is_real:
+            gaussian = self._real_side(source).reference.gaussian
+        else:
+            gaussian, _ = self._summarise(source, self._announce(source), lambda *_: None)
         return Statistics(source.place, gaussian, len(source), self.size, self.features.name, self.features.metric)
-
-    def _side_for_copies(self, real: Source) -> int:
-        return self.size or min(survey(real).usual_side, _LARGEST_FOR_COPIES)
 
     def _small(self, batch: NDArray[np.uint8], side: int) -> NDArray[np.uint8]:
         return shrink(fit(batch, side, self.channels))

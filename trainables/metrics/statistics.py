@@ -1,6 +1,5 @@
 """A set's mean and covariance as a file: `mu` and `sigma` in an .npz, as pytorch-fid reads and writes them."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -58,26 +57,8 @@ def _gaussian(path: Path, mu: Array, sigma: Array) -> Gaussian:
         raise SettingError("data", f"{path}: sigma is no covariance, as {error}") from error
 
 
-def check_destination(path: Path) -> None:
-    """Before the work, which may take hours."""
-    if path.suffix.lower() != ".npz":
-        raise SettingError("save_stats", f"the second path names the file to write, and must end in .npz: {path}")
-    if os.path.lexists(path):
-        raise SettingError("save_stats", f"{path} exists already. Remove it, or choose another name.")
-    if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
-        raise SettingError("save_stats", f"{path.parent} is no folder that can be written to")
-
-
 def write_statistics(path: Path, statistics: Statistics) -> None:
-    """The file is whole or absent."""
     gaussian = statistics.gaussian
     details = {key: value for key in _DETAILS if (value := getattr(statistics, key)) is not None}
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        with draft.open("xb") as file:
-            np.savez(file, mu=gaussian.mean, sigma=gaussian.factor.T @ gaussian.factor, **details)
-        draft.rename(path)
-    except OSError as error:
-        raise SettingError("save_stats", f"cannot write {path}: {error.strerror}") from error
-    finally:
-        draft.unlink(missing_ok=True)
+    with path.open("wb") as file:  # given a name, NumPy would add a suffix
+        np.savez(file, mu=gaussian.mean, sigma=gaussian.factor.T @ gaussian.factor, **details)

@@ -5,7 +5,7 @@ from pathlib import Path
 from trainables.data.files import FORMAT_NAMES
 from trainables.data.sources.archives import open_tar, open_zip
 from trainables.data.sources.arrays import open_arrays
-from trainables.data.sources.base import Source, is_image, kind_of_file, train_and_held_out
+from trainables.data.sources.base import Source, is_image, kind_of_file, reading, train_and_held_out
 from trainables.data.sources.folder import Folder, list_files
 from trainables.protocol import SettingError
 
@@ -39,12 +39,10 @@ def open_training(path: Path) -> Source:
 
 
 def _is_folder(path: Path) -> bool:
-    try:
+    with reading(path):
         if not path.exists():
             raise SettingError("data", f"no such folder or file: {path}")
         return path.is_dir()
-    except OSError as error:
-        raise SettingError("data", f"cannot read {path}: {error.strerror}") from error
 
 
 def _split_folders(path: Path) -> tuple[Path, Path] | None:
@@ -54,15 +52,12 @@ def _split_folders(path: Path) -> tuple[Path, Path] | None:
 
 def _open_folder(path: Path) -> Source:
     names, skipped = list_files(path)
-    source: Source
-    if used := [name for name in names if is_image(name)]:
-        source = Folder(path, used)
-    elif used := [name for name in names if name.lower().endswith(".parquet")]:
+    used = [name for name in names if is_image(name)]
+    source: Source = Folder(path, used)
+    if not used and (used := [name for name in names if name.lower().endswith(".parquet")]):
         from trainables.data.sources.parquet import open_parquet
 
         source = open_parquet(path, used)
-    else:
-        source = Folder(path, [])
     source.skipped = skipped
     skipped.update(map(kind_of_file, sorted(set(names).difference(used))))
     return source

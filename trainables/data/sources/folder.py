@@ -12,8 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trainables.data.files import Stored
-from trainables.data.sources.base import Classes, Source, classes_by_folder, fingerprint, is_hidden
-from trainables.protocol import SettingError
+from trainables.data.sources.base import Classes, Source, classes_by_folder, fingerprint, is_hidden, reading
 
 
 def list_files(folder: Path) -> tuple[list[str], Counter[str]]:
@@ -44,11 +43,8 @@ def list_files(folder: Path) -> tuple[list[str], Counter[str]]:
 
 
 def _entries(folder: Path) -> Iterator[os.DirEntry[str]]:
-    try:
-        with os.scandir(folder) as entries:
-            yield from entries
-    except OSError as error:
-        raise SettingError("data", f"cannot read {folder}: {error.strerror}") from error
+    with reading(folder), os.scandir(folder) as entries:
+        yield from entries
 
 
 @dataclass(frozen=True, eq=False)
