@@ -1,15 +1,19 @@
 """Signals, outages, full disks and impossible requests, against the real command."""
 
+import errno
 import http.server
 import subprocess
 import threading
 from pathlib import Path
 
 import pytest
+from sqlalchemy import Engine, event
 from toy import Toy
 
 from tests.support.harness import alive, free_port, kill, wait_for
 from tuner.errors import RunFailed
+from tuner.support.command import naming_a_full_disk
+from tuner.support.files import write_fault
 
 
 def test_sigterm_stops_busy_workers_and_leaves_a_result_and_no_process(lab, no_mlflow):
@@ -81,6 +85,28 @@ def test_a_full_disk_stops_the_search_and_damages_nothing(lab, no_mlflow):
         assert [len(trial.evaluations) for trial in lab.drive().trials] == [6] * 5
     finally:
         subprocess.run(["umount", "--lazy", lab.output], check=True)
+
+
+def test_a_record_that_found_no_space_is_named_although_the_disk_has_room_again(lab):
+    def no_further_page(connection, _):
+        connection.execute("PRAGMA max_page_count = 1")
+
+    lab.drive(intervals=1)
+    event.listen(Engine, "connect", no_further_page)
+    try:
+        with pytest.raises(RunFailed, match=r"is full.*database or disk is full"), naming_a_full_disk(lab.output):
+            lab.drive()
+    finally:
+        event.remove(Engine, "connect", no_further_page)
+    assert len(lab.drive().trials) == 8
+
+
+def test_a_wrapped_error_of_a_full_disk_is_named_and_no_other(tmp_path):
+    error, wrapper = RuntimeError("could not save"), RuntimeError("aborted")
+    error.__context__, wrapper.__cause__ = wrapper, error  # as after leaving Tune
+    assert write_fault(tmp_path, error) is None
+    error.__cause__ = OSError(errno.ENOSPC, "No space left on device")
+    assert write_fault(tmp_path, error) == f"the disk that holds {tmp_path} is full: No space left on device"
 
 
 def test_a_checkpoint_that_finds_no_space_does_not_fail_its_trial(lab, monkeypatch):

@@ -112,10 +112,24 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
+def _with_causes(error: BaseException | None) -> Iterator[BaseException]:
+    seen = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        yield error
+        error = error.__cause__ or error.__context__
+
+
 def write_fault(folder: Path, error: BaseException) -> str | None:
-    """Whether `error` came from a full disk, in words. torch and SQLite each hide that behind errors of their own."""
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-        return f"the disk that holds {folder} is full: {error.strerror}"
+    """Whether `error` came from a full disk, in words.
+
+    Its causes count first, since another process may have freed space by now. torch keeps no cause, hence the probe.
+    """
+    for cause in _with_causes(error):
+        if isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            return f"the disk that holds {folder} is full: {cause.strerror}"
+        if getattr(cause, "sqlite_errorname", "").startswith(("SQLITE_FULL", "SQLITE_IOERR")):
+            return f"the disk that holds {folder} is full or cannot be written to: {cause}"
     try:
         with tempfile.TemporaryFile(dir=folder) as probe:
             probe.write(os.urandom(1 << 20))
