@@ -12,7 +12,6 @@ import torch
 
 from trainables.gan_mae import GanMaeConfig
 from trainables.gan_mae.architecture import ENCODERS
-from trainables.gan_mae.batches import Batches
 from trainables.gan_mae.pretraining import PreTraining
 
 WARM_UP_ROUNDS = 2
@@ -21,12 +20,12 @@ WARM_UP_ROUNDS = 2
 def measure(config: GanMaeConfig, device: str, rounds: int) -> list[tuple[int, float]]:
     """FLOPs per image and median seconds per step: of MAE, then of GAN-MAE. The two take turns."""
     trainers = [PreTraining(config.model_copy(update={"adversarial": on}), device) for on in (False, True)]
-    batches = list(next(Batches(trainers[0].splits.train, config, torch.device(device)).for_updates(range(1))))
+    batches = list(next(trainers[0].batches(range(1))))
     seconds: list[list[float]] = [[], []]
     for _ in range(WARM_UP_ROUNDS + rounds):
         for trainer, taken in zip(trainers, seconds, strict=True):
             start = time.perf_counter()
-            trainer.update(batches)
+            trainer.update(0, batches)
             if device == "cuda":
                 torch.cuda.synchronize()
             taken.append(time.perf_counter() - start)

@@ -1,6 +1,7 @@
 """Trainers in plain PyTorch, and the interface through which a search runs them."""
 
 from trainables.protocol import (
+    CanDistribute,
     CanExport,
     CanRescore,
     CanSample,
@@ -18,6 +19,7 @@ from trainables.protocol import (
 )
 
 __all__ = [
+    "CanDistribute",
     "CanExport",
     "CanRescore",
     "CanSample",

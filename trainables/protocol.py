@@ -181,6 +181,17 @@ class Trainer(Protocol):
 
 
 @runtime_checkable
+class CanDistribute(Protocol):
+    """Of a config, whose trials may then have several processes."""
+
+    def build_distributed(self, device: str, rank: int, world_size: int) -> Trainer:
+        """As `build`, in each process. torch.distributed's default group is ready, and "cuda" is this process's card.
+
+        Every process loads, trains and evaluates. Rank 0 alone saves and takes pictures, and its numbers count.
+        """
+
+
+@runtime_checkable
 class HasPictures(Protocol):
     def pictures(self) -> Mapping[str, Any]:
         """Named images or batches of them, as arrays or tensors, taken after each evaluation. Changes nothing.

@@ -14,26 +14,26 @@ class Tally:
 
     def __init__(self, names: Sequence[str], device: torch.device) -> None:
         self._names = names
-        self._totals = torch.zeros(len(names), 2, dtype=torch.float64, device=device)  # sum, count
+        self.totals = torch.zeros(len(names), 2, dtype=torch.float64, device=device)  # sum, count
         self._seen = torch.zeros(len(names), 2, dtype=torch.float64, pin_memory=device.type == "cuda")
 
     def reset(self) -> None:
-        self._totals.zero_()
+        self.totals.zero_()
         self._seen.zero_()
 
     def add(self, name: str, loss: Tensor, share: float = 1.0) -> None:
-        total, count = self._totals[self._names.index(name)]
+        total, count = self.totals[self._names.index(name)]
         total.add_(loss.detach(), alpha=share)
         count.add_(share)
 
     def watch(self, step: int) -> None:
         """Raises `Diverged` without waiting. On a GPU the copy arrives a few steps later, which is soon enough."""
-        self._seen.copy_(self._totals, non_blocking=True)
+        self._seen.copy_(self.totals, non_blocking=True)
         self._finite_means(self._seen, step)
 
     def means(self, step: int) -> dict[str, float]:
         """Of the losses that were added. Waits for the device, and raises `Diverged`."""
-        return self._finite_means(self._totals, step)
+        return self._finite_means(self.totals, step)
 
     def _finite_means(self, totals: Tensor, step: int) -> dict[str, float]:
         rows = zip(self._names, totals.tolist(), strict=True)

@@ -46,21 +46,23 @@ class Batches(Dataset[tuple[Tensor, Tensor]]):
         size, count = self.config.micro_batch_size, len(self.split)
         return self._load(_Request(list(range(at, min(at + size, count))), None) for at in range(0, count, size))
 
-    def for_updates(self, updates: range) -> Iterator[Iterator[Batch]]:
-        """For each update, its augmented micro-batches. Each reaches the device only when it is asked for."""
+    def for_updates(self, updates: range, passes: Sequence[Sequence[int]]) -> Iterator[Iterator[Batch]]:
+        """For each update, the augmented images at each pass's positions in the batch.
+
+        They reach the device only when they are asked for.
+        """
         config, order = self.config, Order(len(self.split), self.config.seed)
-        size = config.micro_batch_size
-        starts = range(0, config.batch_size, size)
 
         def requests() -> Iterator[_Request]:
             for update in updates:
                 indices = order.take(update * config.batch_size, config.batch_size).tolist()
                 seeds = derive_seeds(config.seed, Purpose.CROPS, update, config.batch_size)
-                yield from (_Request(indices[at : at + size], seeds[at : at + size]) for at in starts)
+                for positions in passes:
+                    yield _Request([indices[at] for at in positions], [seeds[at] for at in positions])
 
         loaded = self._load(requests())
         for _ in updates:
-            yield islice(loaded, len(starts))
+            yield islice(loaded, len(passes))
 
     def __getitem__(self, request: _Request) -> tuple[Tensor, Tensor]:
         seeds: Sequence[int | None] = request.seeds or [None] * len(request.indices)

@@ -14,6 +14,8 @@ from trainables.gan_mae.architecture import Architecture, ModelSize, find_checkp
 from trainables.protocol import Diverged, Measurement, Objective, Operational, PathSetting, SettingError, TrainerConfig
 
 if TYPE_CHECKING:
+    from trainables.gan_mae.finetuning import FineTuning
+    from trainables.gan_mae.pretraining import PreTraining
     from trainables.gan_mae.splits import Splits
     from trainables.gan_mae.trainer import Training
 
@@ -84,7 +86,8 @@ class GanMaeConfig(TrainerConfig):
     micro_batch_size: int = Field(
         default=256,
         ge=1,
-        description="The most images in one pass; gradients accumulate up to `batch_size`. By default 64 for large.",
+        description="The most images in one pass of one process; gradients accumulate up to `batch_size`. "
+        "By default 64 for large.",
     )
     crop_scale: float = Field(
         default=1.0,
@@ -146,7 +149,10 @@ class GanMaeConfig(TrainerConfig):
         default="auto", description="auto takes bf16 where the hardware has it."
     )
     workers: Annotated[int, Operational()] = Field(
-        default=0, ge=0, le=256, description="Processes that decode and crop images. By default 2 for your own images."
+        default=0,
+        ge=0,
+        le=256,
+        description="Processes that decode and crop images, for each GPU. By default 2 for your own images.",
     )
 
     @model_validator(mode="after")
@@ -250,7 +256,15 @@ class GanMaeConfig(TrainerConfig):
         return {"precision": best_precision(device)}
 
     def build(self, device: str, splits: Splits | None = None) -> Training:
+        return self._training()(self, device, splits)
+
+    def build_distributed(self, device: str, rank: int, world_size: int) -> Training:
+        from trainables.gan_mae.parallel import Group
+
+        return self._training()(self, device, group=Group(rank, world_size))
+
+    def _training(self) -> type[PreTraining] | type[FineTuning]:
         from trainables.gan_mae.finetuning import FineTuning
         from trainables.gan_mae.pretraining import PreTraining
 
-        return (PreTraining if self.stage == "pretrain" else FineTuning)(self, device, splits)
+        return PreTraining if self.stage == "pretrain" else FineTuning

@@ -6,6 +6,7 @@ Pixels are RGB in [-1, 1].
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, Literal
 
 import torch
@@ -53,11 +54,9 @@ def timm_arguments(architecture: Architecture, pool: Literal["avg", "token"], cl
     }
 
 
-def build_vit(
-    architecture: Architecture, pool: Literal["avg", "token"], classes: int = 0, drop_path: float = 0.0
-) -> VisionTransformer:
+def build_vit(architecture: Architecture, pool: Literal["avg", "token"], classes: int = 0) -> VisionTransformer:
     """timm's own ViT, with sine-cosine positions."""
-    vit = VisionTransformer(**timm_arguments(architecture, pool, classes), drop_path_rate=drop_path, weight_init="skip")
+    vit = VisionTransformer(**timm_arguments(architecture, pool, classes), weight_init="skip")
     vit.pos_embed = nn.Parameter(_positions(architecture.grid, architecture.encoder.width))
     vit.cls_token = _token(architecture.encoder.width)
     _initialise(vit)
@@ -86,6 +85,17 @@ class Decoder(nn.Module):
         return prediction
 
 
+class _Part(nn.ModuleList):
+    """Some of a network's layers, with the function that uses exactly those."""
+
+    def __init__(self, layers: list[nn.Module], function: Callable[..., Tensor]) -> None:
+        super().__init__(layers)
+        self._function = function
+
+    def forward(self, *inputs: Tensor) -> Tensor:
+        return self._function(*inputs)
+
+
 class GanMae(nn.Module):
     """One encoder, shared by the generator (encoder, decoder) and the discriminator (encoder, head)."""
 
@@ -104,10 +114,10 @@ class GanMae(nn.Module):
         return self.encoder.get_parameter("pos_embed")
 
     def generator_part(self) -> nn.Module:
-        return nn.ModuleList([self.encoder, self.decoder])
+        return _Part([self.encoder, self.decoder], self.generate)
 
     def discriminator_part(self) -> nn.Module:
-        return nn.ModuleList([self.encoder, self.head])
+        return _Part([self.encoder, self.head], self.discriminate)
 
     def generate(self, patches: Tensor, visible: Tensor) -> Tensor:
         """An (N, L, P) prediction from the visible patches alone."""

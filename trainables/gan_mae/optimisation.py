@@ -25,6 +25,14 @@ def layer_scale(name: str, depth: int, decay: float) -> float:
     return decay ** (depth + 1) if part in ("cls_token", "pos_embed", "patch_embed") else 1.0
 
 
+def clear_key_bias_gradients(network: nn.Module) -> None:
+    """Softmax ignores the keys' bias, so its gradient is only rounding error, which Adam would scale up to real steps."""
+    for name, parameter in network.named_parameters():
+        if name.endswith("qkv.bias") and parameter.grad is not None:
+            _, keys, _ = parameter.grad.chunk(3)
+            keys.zero_()
+
+
 def build_optimiser(network: nn.Module, config: GanMaeConfig, scale: Callable[[str], float] = lambda _: 1.0) -> AdamW:
     groups = defaultdict(list)
     for name, parameter in network.named_parameters():

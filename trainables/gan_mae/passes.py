@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from trainables.gan_mae import losses
 from trainables.gan_mae.networks import GanMae, mask_of
@@ -26,6 +26,8 @@ class Corruption(NamedTuple):
 
 @dataclass(frozen=True)
 class Passes:
+    """Where a method takes a `replica`, that stands in for the part of `network` that is being trained."""
+
     network: GanMae
     adversarial: bool = True
     adversarial_weight: float = 1.0
@@ -33,9 +35,9 @@ class Passes:
     normalise_targets: bool = True
     bf16: bool = False
 
-    def corrupt(self, patches: Tensor, visible: Tensor) -> Corruption:
+    def corrupt(self, patches: Tensor, visible: Tensor, replica: nn.Module | None = None) -> Corruption:
         with autocast(patches.device, self.bf16):
-            prediction = self.network.generate(patches, visible)
+            prediction = (replica or self.network.generate)(patches, visible)
         prediction = prediction.to(patches.dtype)
         mask = mask_of(visible, patches.shape[1])
         mean, deviation = losses.patch_statistics(patches) if self.normalise_targets else (0.0, 1.0)
@@ -43,13 +45,16 @@ class Passes:
         pasted = torch.where(mask[..., None], prediction * deviation + mean, patches)
         return Corruption(prediction, (patches - mean) / deviation, pasted, mask)
 
-    def judge(self, patches: Tensor) -> Tensor:
+    def judge(self, patches: Tensor, replica: nn.Module | None = None) -> Tensor:
         with autocast(patches.device, self.bf16):
-            return self.network.discriminate(patches).to(patches.dtype)
+            logits: Tensor = (replica or self.network.discriminate)(patches)
+        return logits.to(patches.dtype)
 
-    def generator(self, patches: Tensor, visible: Tensor, share: float) -> tuple[dict[str, Tensor], Tensor, Tensor]:
+    def generator(
+        self, patches: Tensor, visible: Tensor, share: float, replica: nn.Module | None = None
+    ) -> tuple[dict[str, Tensor], Tensor, Tensor]:
         """Backpropagate `share` × (L_rec + γ L_adv). Returns the losses, the corrupted patches and the mask."""
-        prediction, target, pasted, mask = self.corrupt(patches, visible)
+        prediction, target, pasted, mask = self.corrupt(patches, visible, replica)
         reconstruction = losses.reconstruction_loss(prediction, target, mask)
         report = {"reconstruction_loss": reconstruction.detach()}
         (pull,) = torch.autograd.grad(reconstruction, prediction)
@@ -64,9 +69,11 @@ class Passes:
         prediction.backward(share * pull)
         return report, pasted.detach(), mask
 
-    def discriminator(self, patches: Tensor, mask: Tensor, share: float) -> dict[str, Tensor]:
+    def discriminator(
+        self, patches: Tensor, mask: Tensor, share: float, replica: nn.Module | None = None
+    ) -> dict[str, Tensor]:
         """Backpropagate `share` × L_disc."""
-        logits = self.judge(patches)
+        logits = self.judge(patches, replica)
         loss = losses.discriminator_loss(logits, mask)
         (share * loss).backward()
         return {"discriminator_loss": loss.detach(), "discriminator_accuracy": ((logits < 0) == mask).float().mean()}

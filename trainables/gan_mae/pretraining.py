@@ -14,6 +14,7 @@ from trainables.gan_mae.config import GanMaeConfig
 from trainables.gan_mae.flops import pretraining_flops
 from trainables.gan_mae.networks import GanMae, draw_visible, to_images, to_patches
 from trainables.gan_mae.optimisation import build_optimiser
+from trainables.gan_mae.parallel import ALONE, Group, accumulating
 from trainables.gan_mae.passes import Passes
 from trainables.gan_mae.randomness import Purpose, derive_seeds, seeded
 from trainables.gan_mae.splits import Split, Splits
@@ -27,14 +28,19 @@ class PreTraining(Training):
     losses = ("reconstruction_loss", "adversarial_loss", "gamma", "discriminator_loss", "discriminator_accuracy")
     network: GanMae
 
-    def __init__(self, config: GanMaeConfig, device: str, splits: Splits | None = None) -> None:
-        super().__init__(config, device, splits)
+    def __init__(self, config: GanMaeConfig, device: str, splits: Splits | None = None, group: Group = ALONE) -> None:
+        super().__init__(config, device, splits, group)
         with seeded(config.seed, Purpose.WEIGHTS):
             self.network = GanMae(config.sizes, config.probe_pool).to(self.device)
         self.vit = self.network.encoder
-        self.optimisers = [build_optimiser(self.network.generator_part(), config)]
+        generator, discriminator = self.network.generator_part(), self.network.discriminator_part()
+        patches = to_patches(self.blank_images(), config.patch_size)
+        first_patch = torch.zeros(len(patches), 1, dtype=torch.long, device=self.device)
+        self.optimisers = [build_optimiser(generator, config)]
+        self._generator = group.replicate(generator, patches, first_patch)
         if config.adversarial:
-            self.optimisers.append(build_optimiser(self.network.discriminator_part(), config))
+            self.optimisers.append(build_optimiser(discriminator, config))
+            self._discriminator = group.replicate(discriminator, patches)
         self.passes = Passes(
             self.network,
             adversarial=config.adversarial,
@@ -48,27 +54,31 @@ class PreTraining(Training):
             for adversarial in (config.adversarial, config.adversarial or config.match_flops)
         )
 
-    def update(self, batches: Iterable[Batch]) -> None:
-        config = self.config
+    def update(self, number: int, batches: Iterable[Batch]) -> None:
+        config, pieces = self.config, self.pieces
         # Drawn for the whole batch, so that the masks do not depend on how it is divided.
-        visible = self._visible(config.batch_size).split(config.micro_batch_size)
+        with seeded(config.seed, Purpose.UPDATE, number):
+            visible = self._visible(config.batch_size)
         # D trains only after G's step. Until then its images wait on the host, or the card would hold the whole batch.
-        waiting_on = self.device if len(visible) == 1 else torch.device("cpu")
+        waiting_on = self.device if len(pieces) == 1 else torch.device("cpu")
         as_d_reads = torch.bfloat16 if self.bf16 else torch.float32
         stored = []
-        for batch, positions in zip(batches, visible, strict=True):
-            share = len(positions) / config.batch_size
+        for batch, piece in zip(batches, pieces, strict=True):
             patches = to_patches(batch.images, config.patch_size)
-            losses, corrupted, mask = self.passes.generator(patches, positions, share)
-            self._add(losses, share)
+            seen = visible[piece.positions.start : piece.positions.stop]
+            with accumulating(self._generator, piece):
+                losses, corrupted, mask = self.passes.generator(patches, seen, piece.weight, self._generator)
+            self._add(losses, piece.weight)
             if config.adversarial:
                 corrupted = corrupted.to(as_d_reads).contiguous()
-                stored.append((corrupted.to(waiting_on, non_blocking=True), mask, share))
+                stored.append((corrupted.to(waiting_on, non_blocking=True), mask))
         self.descend(self.optimisers[0])
         if config.adversarial:
-            for corrupted, mask, share in stored:
+            for (corrupted, mask), piece in zip(stored, pieces, strict=True):
                 patches = corrupted.to(self.device, non_blocking=True).float()
-                self._add(self.passes.discriminator(patches, mask, share), share)
+                with accumulating(self._discriminator, piece):
+                    losses = self.passes.discriminator(patches, mask, piece.weight, self._discriminator)
+                self._add(losses, piece.weight)
             self.descend(self.optimisers[1])
 
     def accuracy(self, split: Split) -> float:

@@ -22,11 +22,9 @@ def derive_seeds(seed: int, purpose: Purpose, update: int = 0, count: int = 1) -
 
 
 @contextmanager
-def seeded(seed: int, purpose: Purpose, update: int = 0, *, cuda: bool = False) -> Iterator[None]:
-    """Seeds torch's global generators, which timm and torchvision draw from, and restores them afterwards."""
-    (derived,) = derive_seeds(seed, purpose, update)
-    with torch.random.fork_rng(devices=[torch.cuda.current_device()] if cuda else []):
+def seeded(seed: int, purpose: Purpose, update: int = 0, micro_batch: int = 0) -> Iterator[None]:
+    """Seeds torch's global generator, which timm and torchvision draw from, and restores it afterwards."""
+    derived = derive_seeds(seed, purpose, update, micro_batch + 1)[-1]
+    with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(derived)
-        if cuda:
-            torch.cuda.manual_seed(derived)
         yield

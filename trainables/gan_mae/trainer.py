@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import torch
@@ -14,8 +14,8 @@ from torch import Tensor, nn
 from trainables.checkpoint import load_checkpoint, save_checkpoint
 from trainables.gan_mae.batches import Batch, Batches
 from trainables.gan_mae.config import GanMaeConfig
-from trainables.gan_mae.optimisation import schedule
-from trainables.gan_mae.randomness import Purpose, seeded
+from trainables.gan_mae.optimisation import clear_key_bias_gradients, schedule
+from trainables.gan_mae.parallel import Group, Piece
 from trainables.gan_mae.splits import Split, Splits, load_splits
 from trainables.gan_mae.timm_files import write_vit
 from trainables.precision import full_precision, use_bf16
@@ -34,8 +34,10 @@ class Training(ABC):
     image_flops: int
     step_flops: int  # per image too
 
-    def __init__(self, config: GanMaeConfig, device: str, splits: Splits | None = None) -> None:
+    def __init__(self, config: GanMaeConfig, device: str, splits: Splits | None, group: Group) -> None:
         self.config = config
+        self.group = group
+        self.pieces = group.pieces(config.batch_size, config.micro_batch_size)
         self.device = torch.device(device)
         self.splits = splits or load_splits(config.data, config.validation_samples)
         self.step = 0
@@ -43,26 +45,32 @@ class Training(ABC):
         self.tally = Tally(self.losses, self.device)
 
     @abstractmethod
-    def update(self, batches: Iterable[Batch]) -> None:
-        """Step the optimisers once, and add each pass's losses to the tally."""
+    def update(self, number: int, batches: Iterable[Batch]) -> None:
+        """Step the optimisers once, on one batch for each of `pieces`, and add each pass's losses to the tally."""
 
     @abstractmethod
     def accuracy(self, split: Split) -> float:
         """Top-1 accuracy, from 0 to 1."""
 
+    def positions_to_load(self, piece: Piece) -> Sequence[int]:
+        return piece.positions
+
+    def batches(self, updates: range) -> Iterator[Iterator[Batch]]:
+        passes = [self.positions_to_load(piece) for piece in self.pieces]
+        return Batches(self.splits.train, self.config, self.device).for_updates(updates, passes)
+
     def train(self, steps: int) -> dict[str, float]:
         config = self.config
         updates = range(self._updates(self.step), self._updates(self.step + steps))
-        stream = Batches(self.splits.train, config, self.device).for_updates(updates)
         self.tally.reset()
         self.network.train()
-        for update, batches in zip(updates, stream, strict=True):
+        for update, batches in zip(updates, self.batches(updates), strict=True):
             # The middle of the update, so that neither the first nor the last has a rate of 0.
             self._set_rates((update + 0.5) / self._updates(config.steps))
-            with seeded(config.seed, Purpose.UPDATE, update, cuda=self.device.type == "cuda"):
-                self.update(batches)
+            self.update(update, batches)
             self.tally.watch(update + 1)
         self.step += steps
+        self.group.add_up(self.tally.totals)
         return self.tally.means(updates.stop)
 
     def evaluate(self) -> dict[str, float]:
@@ -93,11 +101,13 @@ class Training(ABC):
             optimiser.load_state_dict(stored)
 
     def export(self) -> tuple[nn.Module, Tensor]:
-        size = self.config.image_size
-        return copy.deepcopy(self.vit).cpu().eval().requires_grad_(False), torch.zeros(2, 3, size, size)
+        return copy.deepcopy(self.vit).cpu().eval().requires_grad_(False), self.blank_images().cpu()
 
-    @staticmethod
-    def descend(optimiser: torch.optim.AdamW) -> None:
+    def blank_images(self) -> Tensor:
+        return torch.zeros(2, 3, self.config.image_size, self.config.image_size, device=self.device)
+
+    def descend(self, optimiser: torch.optim.AdamW) -> None:
+        clear_key_bias_gradients(self.network)
         optimiser.step()
         optimiser.zero_grad()
 
@@ -106,14 +116,17 @@ class Training(ABC):
     def outputs(self, split: Split) -> tuple[Tensor, Tensor]:
         """The ViT's output for each image, and the labels. In fp32, so that the hardware does not move the score."""
         self.network.eval()
-        parts, labels = [], []
-        for batch in Batches(split, self.config, self.device).in_order():
-            parts.append(self.vit(batch.images).clone())  # a view would keep every token
-            labels.append(batch.labels.clone())  # and this a worker's shared memory
-        outputs = torch.cat(parts)
+        own = self.group.shard(len(split))
+        # Each process fills its own rows, so their sum holds all.
+        outputs = torch.zeros(len(split), self.vit.num_classes or self.vit.embed_dim, device=self.device)
+        row = own.start
+        for images, _ in Batches(split[own.start : own.stop], self.config, self.device).in_order():
+            outputs[row : row + len(images)] = self.vit(images)
+            row += len(images)
+        self.group.add_up(outputs)
         if not outputs.isfinite().all():
             raise Diverged(f"the encoder's output is not finite at step {self.step}")
-        return outputs, torch.cat(labels)
+        return outputs, torch.from_numpy(split.labels[split.members]).to(self.device)
 
     def _updates(self, step: int) -> int:
         return step * self.step_flops // self.image_flops

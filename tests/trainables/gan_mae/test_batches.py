@@ -5,12 +5,14 @@ import torch
 from trainables.data import files
 from trainables.gan_mae import GanMaeConfig
 from trainables.gan_mae.batches import Batches
+from trainables.gan_mae.parallel import Group
 from trainables.gan_mae.splits import load_splits
 
 
 def stream(data, updates, **settings):
     config = GanMaeConfig(**{"data": data, "image_size": 8, "batch_size": 6, "workers": 0} | settings)
-    return Batches(load_splits(data, 10).train, config, torch.device("cpu")).for_updates(updates)
+    passes = [piece.positions for piece in Group().pieces(config.batch_size, config.micro_batch_size)]
+    return Batches(load_splits(data, 10).train, config, torch.device("cpu")).for_updates(updates, passes)
 
 
 def images(updates):
