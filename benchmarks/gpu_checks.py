@@ -18,6 +18,7 @@ from trainables.gan.trainer import GanTrainer
 from trainables.gan_mae import GanMaeConfig
 from trainables.precision import best_precision, full_precision
 from tuner.engine import preflight
+from tuner.engine.group.rank import Alone
 from tuner.engine.messages import PackedConfig, Passed, Unfit
 from tuner.spec.code import Code
 
@@ -63,13 +64,13 @@ def sampling_checks(config: GanConfig, device: str) -> Iterator[Check]:
 def preflight_checks(config: GanConfig, device: str) -> Iterator[Check]:
     """At the full width and with a search's defaults, cuDNN's timing included."""
     packed = PackedConfig("gan", None, config.model_dump(), {}, Code())
-    yield Check("the preflight fails", not isinstance(preflight.try_card(packed, device), Passed), 0)
+    yield Check("the preflight fails", not isinstance(preflight.try_card(packed, device, Alone()), Passed), 0)
     if device == "cuda":
         yield Check("the preflight leaves the graph off", not preflight.speed_settings(packed, device)["cuda_graph"], 0)
         gc.collect()
         torch.cuda.empty_cache()
         torch.cuda.set_per_process_memory_fraction(1e-4)
-        reply = preflight.try_card(packed, device)
+        reply = preflight.try_card(packed, device, Alone())
         torch.cuda.set_per_process_memory_fraction(1.0)
         is_named = isinstance(reply, Unfit) and "Free the card" in preflight.way_out(reply.reason)
         yield Check("the preflight does not name a full card", not is_named, 0)

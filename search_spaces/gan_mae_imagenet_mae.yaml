@@ -1,4 +1,4 @@
-# The paper's plain MAE baseline: ViT-B on ImageNet for 800 epochs; twice the steps give its 1,600. Needs a GPU.
+# The paper's plain MAE baseline: ViT-B on ImageNet for 800 epochs; twice the steps give its 1,600. Needs 8 GPUs.
 # Name the folder that holds train and val with --set config.data=FOLDER.
 trainer: gan_mae
 config:
@@ -6,7 +6,7 @@ config:
   model: base
   probe_pool: token
   probe_samples: 100000
-  workers: 12
+  workers: 12 # for each GPU
   adversarial: false
 search:
   base_lr: {low: 0.00005, high: 0.0004, log: true}
@@ -18,5 +18,5 @@ steps: 248280
 evaluate_every: 12414
 asha: {grace_steps: 24828, reduction_factor: 3}
 confirm: {finalists: 1, seeds: 3, baseline_seeds: 4}
-resources: {cpus: 13, gpus: 1}
+resources: {gpus: 8} # 4,096 = 8 × 256 images × 2 passes. For fewer: --set resources.gpus=N
 cpu_alternative: gan_mae_quickstart

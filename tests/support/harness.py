@@ -14,6 +14,7 @@ from pathlib import Path
 import psutil
 
 from tuner.engine import preparation
+from tuner.engine.group.rank import Alone
 from tuner.engine.search import Search
 from tuner.engine.session import Options, Session
 from tuner.engine.slot import Slot
@@ -91,7 +92,7 @@ class InThisProcess:
     """A real worker behind `WorkerProcess`'s methods: quick to start, and within reach of monkeypatch."""
 
     def __init__(self, sources):
-        self.worker = Worker()
+        self.worker, self.has_ended = Worker(Alone()), False
 
     def call(self, method, *arguments):
         self.answer = getattr(self.worker, method)(*arguments)

@@ -26,7 +26,7 @@ def layer_scale(name: str, depth: int, decay: float) -> float:
 
 
 def clear_key_bias_gradients(network: nn.Module) -> None:
-    """Softmax ignores the keys' bias, so its gradient is only rounding error, which Adam would scale up to real steps."""
+    """Softmax ignores the keys' bias, so its gradient is rounding error, which Adam would scale up to real steps."""
     for name, parameter in network.named_parameters():
         if name.endswith("qkv.bias") and parameter.grad is not None:
             _, keys, _ = parameter.grad.chunk(3)

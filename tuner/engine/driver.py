@@ -43,7 +43,7 @@ def run_on_ray(plan: Plan, folder: Folder, options: Options, address: str | None
         from tuner.engine.ray.tune import run_assignments
 
         logs.adopt("ray")
-        capacity = Capacity(spec.resources, terminal.say)
+        capacity = Capacity(spec, terminal.say)
         if not ray.local and not session.checkpoints and spans_machines():
             raise BadInput("TUNER_CHECKPOINTS: the cluster has other machines, so set it to s3://bucket/prefix")
         if ray.dashboard:

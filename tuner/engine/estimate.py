@@ -1,12 +1,12 @@
 """`tuner.run --estimate`: what a search would cost on this machine. It starts no Ray, and writes no output folder."""
 
-import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from typing import Any
 
-from tuner.engine import preparation
+from tuner.engine import local, preparation
+from tuner.engine.group.workers import WorkerGroup
 from tuner.engine.messages import Divergence, PackedConfig, Preflight, Preparation, Update
 from tuner.engine.process import WorkerProcess
 from tuner.engine.rehearsal import Timing
@@ -31,11 +31,11 @@ _SERVICES_MEMORY, _SLOT_MEMORY = 1.1e9, 0.1e9  # Ray with its dashboard, the dri
 _FIXED_DISK, _EVALUATION_DISK = 7e6, 1e4  # the report and the databases
 
 
-def _ask(workers: list[WorkerProcess], method: str, *arguments: object) -> list[Any]:
+def _ask(workers: list[WorkerProcess | WorkerGroup], method: str, *arguments: object) -> list[Any]:
     """All at once, since trials that share a machine slow each other down."""
     for worker in workers:
         worker.call(method, *arguments)
-    replies: dict[WorkerProcess, Any] = {}
+    replies: dict[WorkerProcess | WorkerGroup, Any] = {}
     while len(replies) < len(workers):
         for worker in workers:
             if worker not in replies and (reply := worker.reply(0.05)) is not None:
@@ -66,10 +66,10 @@ def _get_ready(plan: Plan, code: Code, say: Callable[[str], None]) -> PackedConf
 def _time(plan: Plan, count: int, say: Callable[[str], None]) -> tuple[Timing, float]:
     """The slowest worker's timing, and the seconds in which they warmed up."""
     code, resources = read_and_trust(plan), plan.spec.resources
-    os.environ.update(resources.worker_variables)
+    new_worker = local.take_resources(plan.spec)
     config = _get_ready(plan, code, say)
     with ExitStack() as stack:
-        workers = [WorkerProcess(code.sources) for _ in range(count)]
+        workers = [new_worker(code.sources) for _ in range(count)]
         for worker in workers:
             stack.callback(worker.end)
         began = time.monotonic()
@@ -80,8 +80,9 @@ def _time(plan: Plan, count: int, say: Callable[[str], None]) -> tuple[Timing, f
 
 def _lines(plan: Plan, timing: Timing, expected: Cost, slots: int) -> list[str]:
     spec = plan.spec
-    memory = _SERVICES_MEMORY + slots * (timing.memory + _SLOT_MEMORY)
-    card = f", and {words.size(timing.gpu_memory)} of GPU memory for each trial" if timing.gpu_memory else ""
+    memory = _SERVICES_MEMORY + slots * spec.workers * (timing.memory + _SLOT_MEMORY)
+    each = "process" if spec.workers > 1 else "trial"
+    card = f", and {words.size(timing.gpu_memory)} of GPU memory for each {each}" if timing.gpu_memory else ""
     # best/ and MLflow each hold the winner's checkpoint once more, and MLflow every picture.
     disk = _FIXED_DISK + (expected.checkpoints + 2) * timing.checkpoint_bytes
     disk += expected.steps / spec.evaluate_every * (timing.picture_bytes * 2 + _EVALUATION_DISK)

@@ -4,6 +4,7 @@ import sys
 from typing import Any
 
 from trainables import Operational, SettingError
+from tuner.engine.group.rank import Alone
 from tuner.engine.messages import PackedConfig, Passed, Refusal, Unfit
 from tuner.errors import BadInput, describe
 from tuner.spec.fields import all_fields, is_marked
@@ -47,9 +48,11 @@ def _launch_kernel(device: str) -> None:
         raise ArithmeticError(f"a matrix product whose entries add up to {64**3} gave {total}")
 
 
-def try_card(packed: PackedConfig, device: str) -> Passed | Unfit | Refusal:
+def try_card(packed: PackedConfig, device: str, rank: Alone) -> Passed | Unfit | Refusal:
     try:
-        packed.unpack().preflight(device)
+        config = packed.unpack()
+        rank.join(device)
+        config.preflight(device)
         if "torch" in sys.modules:  # a trainer in another framework may well run where torch does not
             _launch_kernel(device)
     except (BadInput, SettingError) as error:

@@ -8,18 +8,21 @@ import os
 import signal
 import sys
 import time
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any, NamedTuple
 
 import psutil
 
+from tuner.engine.group.rank import GROUP, Alone, Rank
 from tuner.engine.worker import Worker
 from tuner.policy.decisions import Failure
 from tuner.spec.code import pin
 from tuner.support import python_path
 
 CRASHED = "it crashed, or was killed"
+OUT_OF_MEMORY = "its machine ran out of memory"
 _PR_SET_PDEATHSIG = 1
 _PIPE_BYTES = 2**16
 _EXIT_SECONDS = 5  # a process that hangs in a driver or on a network drive may not even die
@@ -47,17 +50,26 @@ def _usage(worker: psutil.Process) -> Usage:
 
 
 class WorkerProcess:
-    def __init__(self, sources: dict[str, bytes]) -> None:
+    has_ended = False  # of itself, without having failed. Only a group does that
+
+    def __init__(
+        self,
+        sources: dict[str, bytes],
+        memory_is_short: Callable[[], bool] = lambda: False,
+        variables: Mapping[str, str] | None = None,
+        files: Sequence[int] = (),
+    ) -> None:
+        self._memory_is_short = memory_is_short
         self._connection, theirs = Pipe()
         # We hold the writing end too, or a trainer that redirects its output would leave a pipe that is always ready.
         self._pipe, self._writing_end = os.pipe()
         os.set_blocking(self._pipe, False)
         self._process = psutil.Popen(
             [sys.executable, "-P", "-u", "-m", __name__, str(theirs.fileno())],
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+            env={**os.environ, **(variables or {}), "PYTHONPATH": os.pathsep.join(sys.path)},
             stdout=self._writing_end,
             stderr=self._writing_end,
-            pass_fds=[theirs.fileno()],
+            pass_fds=[theirs.fileno(), *files],
             start_new_session=True,  # Ctrl-C is for the driver alone, and the whole group can be ended
         )
         theirs.close()
@@ -73,16 +85,18 @@ class WorkerProcess:
         self._send((method, arguments, os.getcwd()))  # noqa: PTH109
 
     def reply(self, seconds: float) -> Any:
-        """None if there is none yet, and a `Failure` if the process has died."""
+        """None if there is none yet, and a `Failure` if the process has died or must make room."""
         wait([self._connection, self._pipe], seconds)
-        has_ended = self._process.poll() is not None
+        has_died = self._process.poll() is not None
         answered = self._connection.poll()
         self._read_output()  # last, so that it holds all that came before the reply
         if answered:
             with suppress(EOFError, OSError):
                 return self._connection.recv()
         # A child of the trainer may hold the connection open, so its end alone would not tell.
-        return Failure("crash", CRASHED) if answered or has_ended else None
+        if answered or has_died:
+            return Failure("crash", CRASHED)
+        return Failure("crash", OUT_OF_MEMORY) if self._memory_is_short() and self._is_largest() else None
 
     def _read_output(self) -> None:
         with suppress(BlockingIOError):
@@ -95,7 +109,7 @@ class WorkerProcess:
     def usage(self) -> Usage:
         return _usage(self._process)
 
-    def is_largest(self) -> bool:
+    def _is_largest(self) -> bool:
         """Of the workers on this machine, by memory, with their children."""
         workers = [item for item in psutil.process_iter(["cmdline"]) if __name__ in (item.info["cmdline"] or ())]
         return bool(workers) and max(workers, key=lambda worker: _usage(worker).memory).pid == self._process.pid
@@ -121,7 +135,7 @@ def _serve(connection: Connection) -> None:
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     faulthandler.enable()
     faulthandler.register(_SHOW_STACK)
-    worker = Worker()
+    worker = Worker(Rank() if GROUP in os.environ else Alone())
     with suppress(EOFError):
         sources, os.environ["PYTHONPATH"] = connection.recv()  # ours could break another Python that the trainer starts
         pin(sources)

@@ -10,6 +10,7 @@ import psutil
 
 from trainables import TrainerConfig
 from tuner.engine import returned
+from tuner.engine.group.rank import Alone
 from tuner.support.files import folder_size
 
 _WARM_UP_SECONDS, _SECONDS = 1, 5
@@ -28,40 +29,45 @@ class Timing:
 
 
 class Rehearsal:
-    def __init__(self, config: TrainerConfig, device: str) -> None:
+    def __init__(self, config: TrainerConfig, device: str, rank: Alone) -> None:
         """Warms up, since a first step or evaluation may load, compile or fill a cache."""
+        rank.join(device)
         config.prepare()
-        self._config, self._device = config, device
-        self._trainer, self._steps_left = config.build(device), config.steps
+        self._config, self._device, self._rank = config, device, rank
+        self._trainer, self._steps_left = rank.build(config, device), config.steps
         self._train(_WARM_UP_SECONDS, config.steps // 2)
         self._trainer.evaluate()
 
     def _train(self, seconds: float, most: int) -> float:
         """Returns the seconds of a step."""
         began, done = time.perf_counter(), 0
-        while done < most and (spent := time.perf_counter() - began) < seconds:
+        while done < most and (spent := self._rank.longest(time.perf_counter() - began)) < seconds:
             steps = min(most - done, max(1, min(done, int((seconds - spent) * done / spent))))
             self._trainer.train(steps)
             done += steps
         self._steps_left -= done
         return (time.perf_counter() - began) / max(1, done)
 
+    def _save(self) -> tuple[int, int]:
+        """The bytes of a checkpoint, and of the pictures."""
+        picture_bytes = sum(map(len, returned.pictures(self._trainer, []).values()))
+        with tempfile.TemporaryDirectory() as folder:
+            self._trainer.save(Path(folder))
+            return folder_size(Path(folder)), picture_bytes
+
     def measure(self) -> Timing:
         step = self._train(_SECONDS, self._steps_left)
         began = time.perf_counter()
         self._trainer.evaluate()
         evaluated = time.perf_counter()
-        picture_bytes = sum(map(len, returned.pictures(self._trainer, []).values()))
-        with tempfile.TemporaryDirectory() as folder:
-            self._trainer.save(Path(folder))
-            saved = time.perf_counter()
-            checkpoint_bytes = folder_size(Path(folder))
+        checkpoint_bytes, picture_bytes = self._save() if self._rank.is_first else (0, 0)
+        saved = time.perf_counter()
         memory = psutil.Process().memory_full_info().pss
         torch = sys.modules.get("torch")
         gpu_memory = torch.cuda.max_memory_reserved() if torch and self._device == "cuda" else 0
         del self._trainer
         freed = time.perf_counter()
-        self._config.build(self._device)
+        self._rank.build(self._config, self._device)
         build = time.perf_counter() - freed
         return Timing(
             build, step, evaluated - began, saved - evaluated, checkpoint_bytes, picture_bytes, memory, gpu_memory

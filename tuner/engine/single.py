@@ -1,10 +1,11 @@
 """`tuner.train` from start to end: one slot, on this machine, without Ray."""
 
-import os
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 
-from tuner.engine import preparation
+from tuner.engine import local, preparation
+from tuner.engine.group import torchrun
+from tuner.engine.group.team import MemberLost
 from tuner.engine.messages import Assignment, Preflight, Preparation, Update
 from tuner.engine.search import Search
 from tuner.engine.session import Options, Session
@@ -19,13 +20,13 @@ from tuner.views.terminal import Terminal
 _POLL_SECONDS = 0.2
 
 
-def _take_resources(plan: Plan) -> None:
-    os.environ.update(plan.spec.resources.worker_variables)
-    if plan.spec.resources.gpus:
+def _require_cards(plan: Plan) -> None:
+    if gpus := plan.spec.resources.gpus:
         import torch
 
-        if not torch.cuda.device_count():  # which also counts a card whose driver is too old
-            raise BadInput(plan.no_gpu("this machine")).within(plan.source)
+        present = torch.cuda.device_count()  # which also counts a card whose driver is too old
+        if present < (torchrun.local_size() or gpus):
+            raise BadInput(plan.too_few_gpus("this machine", present)).within(plan.source)
 
 
 def train_baseline(plan: Plan, folder: Folder, options: Options) -> None:
@@ -34,14 +35,19 @@ def train_baseline(plan: Plan, folder: Folder, options: Options) -> None:
         session = Session(plan, "train", folder, stack, options)
         for note in session.notes:
             terminal.say(note)
-        _take_resources(session.plan)
-        slot = stack.enter_context(closing(Slot()))
+        _require_cards(session.plan)
+        spec = session.plan.spec
+        slot = stack.enter_context(closing(Slot(local.take_resources(spec), processes=spec.workers)))
 
         def updates(work: Assignment | Preflight | Preparation) -> Iterator[Update]:
             slot.begin(work)
             while True:
                 signals.check()
-                update = slot.poll(_POLL_SECONDS)
+                try:
+                    update = slot.poll(_POLL_SECONDS)
+                except MemberLost:
+                    signals.check()  # torchrun passes a signal on to all its processes
+                    raise
                 print(redact(update.output), end="", flush=True)
                 yield update
 

@@ -1,4 +1,4 @@
-"""One trial's share of a machine. It runs assignments in a worker process, and outlives that process."""
+"""One trial's share of the hardware. It runs assignments in a worker process or a group, and outlives either."""
 
 import os
 import socket
@@ -7,6 +7,7 @@ from collections.abc import Callable, Generator, Iterator
 from dataclasses import replace
 from typing import Any
 
+from tuner.engine.group.workers import WorkerGroup
 from tuner.engine.messages import (
     SLOT_CHECK,
     Assignment,
@@ -29,17 +30,17 @@ from tuner.engine.watchdog import Watchdog
 from tuner.policy.decisions import Failure
 from tuner.policy.stalls import Limits
 from tuner.record.model import Evaluation
+from tuner.support.lines import LineBuffer
 from tuner.support.redact import hide
 
-OUT_OF_MEMORY = "its machine ran out of memory"
 RECHECK_SECONDS = 300
 _TICK_SECONDS = 0.2
 _LEAK_BYTES = 256 * 2**20
 _RELEASE = Limits(total=60)
-_MOST_OUTPUT = 2**20  # characters in one update
 
 # The work below is written as generators. They yield None while they wait, so that `poll` can return meanwhile.
 Waiting = Generator[None, None, Any]
+NewWorker = Callable[[dict[str, bytes]], WorkerProcess | WorkerGroup]
 
 
 def _as_failure(reply: Divergence | Failure) -> Failure:
@@ -47,19 +48,13 @@ def _as_failure(reply: Divergence | Failure) -> Failure:
 
 
 class Slot:
-    def __init__(
-        self,
-        new_worker: Callable[[dict[str, bytes]], WorkerProcess] = WorkerProcess,
-        memory_is_short: Callable[[], bool] = lambda: False,
-        kind: str = "",
-    ) -> None:
+    def __init__(self, new_worker: NewWorker = WorkerProcess, kind: str = "", processes: int = 1) -> None:
         """`kind` is that of its node."""
-        self._kind = kind
-        self._new_worker, self._memory_is_short = new_worker, memory_is_short
-        self._worker: WorkerProcess | None = None
+        self._new_worker, self._kind, self._processes = new_worker, kind, processes
+        self._worker: WorkerProcess | WorkerGroup | None = None
         self._busy = self._checking = False
         self._first_memory: int | None = None
-        self._output = ""
+        self._output = LineBuffer()
         self._outcomes: Iterator[Outcome | None] = iter(())
         self._name = "a slot"
 
@@ -68,20 +63,19 @@ class Slot:
         if self._busy:
             self.close()
         hide(work.config.hidden)
-        card = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0] if work.device == "cuda" else None
-        self._name = f"{f'GPU {card}' if card else 'a slot'} on {socket.gethostname()}"
-        self._output, self._checking = "", False
+        self._name = f"{self._hardware(work.device)} on {socket.gethostname()}"
+        self._output, self._checking = LineBuffer(), False
         self._outcomes = self._run(work) if isinstance(work, Assignment) else self._prepare(work)
 
     def poll(self, seconds: float) -> Update:
         """Works until there is an outcome, or for about `seconds`."""
         deadline = time.monotonic() + seconds
         outcome = next(self._outcomes)
-        while outcome is None and time.monotonic() < deadline and len(self._output) < _MOST_OUTPUT:
+        while outcome is None and time.monotonic() < deadline and not self._output.is_full:
             outcome = next(self._outcomes)
         checking = self._checking
         self._checking = checking and not isinstance(outcome, SlotHealthy)
-        return Update(self._name, outcome, self._take_output(whole=outcome is not None), checking)
+        return Update(self._name, outcome, self._output.take(whole=outcome is not None), checking)
 
     def drop(self, assignment: Assignment) -> None:
         """The assignment is over. A trainer waits to be called, but a script would run on."""
@@ -98,13 +92,11 @@ class Slot:
             self._worker.end()
         self._worker, self._busy, self._first_memory = None, False, None
 
-    def _take_output(self, whole: bool) -> str:
-        """Whole lines, so that a secret is never cut in two before it is masked."""
-        end = len(self._output)
-        if not whole and end < _MOST_OUTPUT:
-            end = max(self._output.rfind("\n"), self._output.rfind("\r")) + 1
-        taken, self._output = self._output[:end], self._output[end:]
-        return taken
+    def _hardware(self, device: str) -> str:
+        if self._processes > 1:
+            return f"the group of {self._processes} processes that begins"
+        card = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0] if device == "cuda" else None
+        return f"GPU {card}" if card else "a slot"
 
     def _prepare(self, work: Preflight | Preparation) -> Iterator[Outcome | None]:
         if isinstance(work, Preflight):
@@ -208,13 +200,11 @@ class Slot:
                 if not config.is_script:  # whose worker only waits
                     worker.show_stack()
                 reply = Failure("stall", f"stalled in {'an interval' if method == 'advance' else 'preparing'}: {stall}")
-            elif reply is None and self._memory_is_short() and worker.is_largest():
-                reply = Failure("crash", OUT_OF_MEMORY)
-            self._output += worker.take_output()
+            self._output.add(worker.take_output())
             if reply is not None:
                 break
             yield None
         self._busy = False
-        if isinstance(reply, Failure):
+        if isinstance(reply, Failure) or worker.has_ended:
             self.close()
         return reply

@@ -24,8 +24,6 @@ _FIRST_DEFAULTS: dict[str, Any] = {
     "confirm.finalists": 2,
     "confirm.seeds": 3,
     "confirm.also": {},
-    "resources.cpus": 1,
-    "resources.gpus": 0,
 }
 
 

@@ -19,6 +19,7 @@ from trainables import (
     notes,
 )
 from tuner.engine import preflight, returned
+from tuner.engine.group.rank import Alone
 from tuner.engine.messages import (
     SLOT_CHECK,
     Assignment,
@@ -86,15 +87,16 @@ def _prepare(packed: PackedConfig, device: str) -> Prepared | Refusal:
 class _Training:
     """One assignment's trainer."""
 
-    def __init__(self, assignment: Assignment) -> None:
-        self._assignment = assignment
+    def __init__(self, assignment: Assignment, rank: Alone) -> None:
+        self._assignment, self._is_first = assignment, rank.is_first
         self._step = assignment.start.step if assignment.start else 0
         with using_store(f"open {assignment.store}"):
             self._store = open_store(assignment.store)
         self._config = assignment.config.unpack()
+        rank.join(assignment.device)
         self._prepare()
         self._start_digests = {} if assignment.start else self._unchanged_start_files()
-        self._trainer: Trainer = self._config.build(assignment.device)
+        self._trainer: Trainer = rank.build(self._config, assignment.device)
         if assignment.start:
             self._load(assignment.start)
 
@@ -133,11 +135,11 @@ class _Training:
                 raise Interrupt(Outage(fault)) from error
             raise Interrupt(Failure("error", describe(error), traceback.format_exc())) from error
 
-    def advance(self) -> Evaluation | Score:
+    def advance(self) -> Evaluation | Score | Started:
         score = self._assignment.score
         return self._score(score) if score else self._interval()
 
-    def _interval(self) -> Evaluation:
+    def _interval(self) -> Evaluation | Started:
         assignment, config, trainer = self._assignment, self._config, self._trainer
         began = time.perf_counter()
         steps = min(assignment.evaluate_every, config.steps - self._step)
@@ -148,6 +150,8 @@ class _Training:
         metrics = _metrics(trainer.evaluate(), assignment.objective.name, notes)
         evaluated = time.perf_counter()
         self._step += steps
+        if not self._is_first:
+            return Started()
         is_check = assignment.trial_key == SLOT_CHECK
         pictures = {} if is_check else returned.pictures(trainer, notes)
         checkpoint = checkpoint_name(assignment.trial_key, self._step)
@@ -207,12 +211,13 @@ class _Training:
 class Worker:
     """The calls that a worker process answers."""
 
-    def __init__(self) -> None:
+    def __init__(self, rank: Alone) -> None:
+        self._rank = rank
         self._training: _Training | ScriptRun | RecordedScore | None = None
         self._rehearsal: Rehearsal | ScriptRehearsal | None = None
 
     def preflight(self, config: PackedConfig, device: str) -> Passed | Unfit | Refusal:
-        return preflight.try_card(config, device)
+        return preflight.try_card(config, device, self._rank)
 
     def speed_settings(self, config: PackedConfig, device: str) -> dict[str, Any] | Outcome:
         return outcome_of(lambda: preflight.speed_settings(config, device))
@@ -225,19 +230,22 @@ class Worker:
             if assignment.config.is_script:
                 self._training = RecordedScore(assignment) if assignment.score else ScriptRun(assignment)
             else:
-                self._training = _Training(assignment)
+                self._training = _Training(assignment, self._rank)
             return Started()
 
         return outcome_of(build)
 
     def advance(self) -> Started | Outcome:
-        """One interval, or the score. `Started` is a script's sign of life."""
+        """One interval, or the score. `Started` is a sign of life: from a script, or from any rank but the first."""
         assert self._training
         return outcome_of(self._training.advance)
 
     def rehearse(self, config: PackedConfig, device: str) -> Started | Outcome:
         def warm_up() -> Started:
-            self._rehearsal = ScriptRehearsal(config) if config.is_script else Rehearsal(config.unpack(), device)
+            if config.is_script:
+                self._rehearsal = ScriptRehearsal(config)
+            else:
+                self._rehearsal = Rehearsal(config.unpack(), device, self._rank)
             return Started()
 
         return outcome_of(warm_up)

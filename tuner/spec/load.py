@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
+from trainables import CanDistribute, TrainerConfig
 from trainables.script import ScriptConfig
 from tuner.errors import BadInput
 from tuner.spec import overrides as overriding
@@ -159,6 +160,24 @@ def _budget_problems(spec: Spec, data: dict[str, Any]) -> dict[str, str]:
     return causes
 
 
+def _resource_problems(spec: Spec, config_class: type[TrainerConfig]) -> dict[str, str]:
+    resources = spec.resources
+    gpus, processes = resources.gpus, resources.processes
+    if resources.cpus / processes < 0.01:
+        return {"resources.cpus": f"is too little for {processes} processes. Each needs at least 0.01."}
+    if spec.is_script:
+        return {}
+    if max(gpus, processes) > 1 and not issubclass(config_class, CanDistribute):
+        key, unit = ("gpus", "on one GPU") if gpus > 1 else ("processes", "in one process")
+        cause = f"the {spec.trainer} trainer trains {unit}, so at most 1. More hardware runs more trials at once."
+        way_out = "" if spec.trainer in BUILT_IN else " To use several, add build_distributed to its config class."
+        return {f"resources.{key}": cause + way_out}
+    if gpus and processes != resources.default_processes:
+        cause = f"each process takes one GPU, so with gpus: {gpus:g} it must be {resources.default_processes}."
+        return {"resources.processes": cause}
+    return {}
+
+
 def _spread_seeds(data: dict[str, Any], baseline_only: bool) -> dict[str, Any]:
     """`seed: [0, 1]` is short for searching the seed."""
     seeds, search = data.get("seed"), data.get("search", {})
@@ -224,6 +243,7 @@ def _plan(request: Request, began_with: dict[str, Any] | None) -> Plan:
     spec = fill_defaults(spec, fields["steps"])
     if not causes.keys() & {"steps", "sampler"}:
         causes = _budget_problems(spec, data) | causes
+    causes |= _resource_problems(spec, config_class)
     origin = replace(origin, given=_given_keys(data))
     plan = Plan(
         request,

@@ -1,15 +1,16 @@
 """The spec's own keys. The trainer's settings, under `config`, are declared by the trainer."""
 
-import math
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from trainables.protocol import Settings
 from tuner.spec.space import Condition, Entry, Space, Values, as_list
+from tuner.support.network import LOOPBACK, ON_LOOPBACK
 
 Params = dict[str, Any]
 SCRIPT = "script"
+MAX_PROCESSES = 1024
 
 
 def earliest_rung(steps: int, evaluate_every: int) -> int:
@@ -58,9 +59,20 @@ class Confirm(Settings):
 class Resources(Settings):
     """What one trial gets."""
 
-    cpus: float = Field(default=1, ge=0.01, description="CPU cores, and so threads.")
+    cpus: float = Field(
+        default=1, ge=0.01, description="CPU cores, and so threads, of all its processes. Default: one for each."
+    )
     gpus: float = Field(
-        default=0, ge=0, description="Share of one GPU: 0.5 lets two trials share a card. With 0, a trial sees none."
+        default=0,
+        ge=0,
+        le=MAX_PROCESSES,
+        description="GPUs, or a share of one: 0.5 lets two trials share a card. With 0, a trial sees none.",
+    )
+    processes: int = Field(
+        default=1,
+        ge=1,
+        le=MAX_PROCESSES,
+        description="How many processes train it together. Default: one for each whole GPU, and at least one.",
     )
 
     @property
@@ -68,29 +80,26 @@ class Resources(Settings):
         return "cuda" if self.gpus else "cpu"
 
     @property
-    def worker_variables(self) -> dict[str, str]:
-        """For a worker's environment. The last bits of a result depend on the number of threads."""
-        names = ["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"]
-        variables = dict.fromkeys(names, str(math.ceil(self.cpus)))
-        if not self.gpus:
-            variables["CUDA_VISIBLE_DEVICES"] = ""  # Ray hides no card from a trial that asks for none
-        return variables
+    def default_processes(self) -> int:
+        return max(1, int(self.gpus))
 
-    @field_validator("cpus")
+    @field_validator("cpus", "gpus")
     @classmethod
-    def _whole_cores(cls, cpus: float) -> float:
-        if cpus > 1 and cpus % 1:
+    def _whole_or_a_share(cls, amount: float) -> float:
+        if amount > 1 and amount % 1:
             raise ValueError("must be a whole number, or below 1")
-        return cpus
-
-    @field_validator("gpus")
-    @classmethod
-    def _one_card(cls, gpus: float) -> float:
-        if gpus > 1:
-            raise ValueError("a trial trains on one GPU, so at most 1. More cards run more trials at once.")
-        if 0 < gpus < 0.01:
+        if 0 < amount < 0.01:
             raise ValueError("must be 0, or at least 0.01")
-        return gpus
+        return amount
+
+    @model_validator(mode="after")
+    def _follow_gpus(self) -> Self:
+        # The model is frozen, and these values must not count as set.
+        if "processes" not in self.model_fields_set:
+            self.__dict__["processes"] = self.default_processes
+        if "cpus" not in self.model_fields_set:
+            self.__dict__["cpus"] = self.processes
+        return self
 
 
 class Spec(Settings):
@@ -191,6 +200,30 @@ class Spec(Settings):
     def is_script(self) -> bool:
         """A script runs by itself, so it can be stopped but not paused."""
         return self.trainer == SCRIPT
+
+    @property
+    def workers(self) -> int:
+        """How many processes we start for one trial. A script starts its own."""
+        return 1 if self.is_script else self.resources.processes
+
+    @property
+    def worker_resources(self) -> dict[str, float]:
+        """By Ray's names."""
+        return {"CPU": self.resources.cpus / self.workers, "GPU": self.resources.gpus / self.workers}
+
+    @property
+    def worker_variables(self) -> dict[str, str]:
+        """For a worker's environment. The last bits of a result depend on the number of threads."""
+        cpus, processes = self.resources.cpus, self.resources.processes
+        names = ["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"]
+        variables = dict.fromkeys(names, str(max(1, int(cpus // processes))))
+        if not self.resources.gpus:
+            variables["CUDA_VISIBLE_DEVICES"] = ""  # Ray hides no card from a trial that asks for none
+        if self.is_script and processes > 1:
+            # The defaults of torchrun's options. Standalone, it takes a free port, so that trials do not collide.
+            variables |= {"PET_NPROC_PER_NODE": str(processes), "PET_STANDALONE": "1", "PET_LOCAL_ADDR": LOOPBACK}
+            variables |= ON_LOOPBACK
+        return variables
 
     @field_validator("asha", "confirm", mode="before")
     @classmethod

@@ -294,7 +294,10 @@ class Plan:
                 data[section] = {key: value for key, value in data[section].items() if f"{section}.{key}" in given}
         return data
 
-    def no_gpu(self, where: str) -> str:
+    def too_few_gpus(self, where: str, present: int) -> str:
+        asked = f"resources.gpus: a trial asks for {self.spec.resources.gpus:g}"
+        if present:
+            return f"{asked}, but {where} has only {present}. Add --set resources.gpus={present}."
         alternative = (self.spec.cpu_alternative or "").removesuffix(".yaml")
         way_out = f"Try {alternative}.yaml, which needs none" if alternative else "Set it to 0 to train on the CPU"
-        return f"resources.gpus: a trial asks for {self.spec.resources.gpus:g}, but {where} has no GPU. {way_out}."
+        return f"{asked}, but {where} has no GPU. {way_out}."

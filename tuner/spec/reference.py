@@ -20,7 +20,9 @@ from tuner.spec.trainers import BUILT_IN, find_config
 from tuner.support.files import to_json
 
 _FILLED_IN = ("steps", "seed")
-_DERIVED = ("name", "trials", "steps", "evaluate_every", "asha")  # their defaults are in their descriptions
+# Their defaults are in their descriptions.
+_DERIVED = ("name", "trials", "steps", "evaluate_every", "asha")
+_DERIVED_RESOURCES = ("cpus", "processes")
 _BOUNDS = {"ge": "≥", "gt": ">", "le": "≤", "lt": "<"}
 _KINDS = {"int": "whole number", "float": "number", "str": "text", "bool": "true or false", "Path": "path"}
 _KINDS |= {"dict": "mapping", "list": "list"}
@@ -51,6 +53,8 @@ def schema() -> dict[str, Any]:
     keys = whole["properties"]
     for key in _DERIVED:
         del keys[key]["default"]
+    for key in _DERIVED_RESOURCES:
+        del whole["$defs"]["Resources"]["properties"][key]["default"]
     for key in ("asha", "confirm"):
         keys[key]["anyOf"].append({"type": "boolean"})
     keys["seed"] = {"anyOf": [keys["seed"], {"type": "array", "items": keys["seed"]}]}
@@ -96,7 +100,7 @@ def reference() -> str:
         "",
         "## The spec",
         "",
-        *_table(Spec, (), _DERIVED),
+        *_table(Spec, (), (*_DERIVED, *(f"resources.{key}" for key in _DERIVED_RESOURCES))),
     ]
     for name in BUILT_IN:
         lines += ["", f"## `trainer: {name}`", "", *_table(find_config(name, None), _FILLED_IN, ())]

@@ -49,11 +49,15 @@ def _best_spec(snapshot: Snapshot, won: Winner) -> dict[str, Any]:
     given = snapshot.header.origin.given if snapshot.header.origin else ()
     # Stars would be refused. Where they stand for a default, the trainer can fill it in again.
     defaults = {key for key, value in settings.items() if is_masked(value, True) and f"config.{key}" not in given}
+    resources = spec["resources"]
+    if resources["processes"] == snapshot.spec.resources.default_processes:
+        del resources["processes"]  # so that it follows another number of GPUs
     return {
         "name": f"{spec['name']}-best"[-120:],
         **{key: spec[key] for key in ("trainer", "trainer_path", "stall_seconds") if spec[key]},
         "config": {key: value for key, value in settings.items() if key not in {"steps", "seed", *nested, *defaults}},
-        **{key: spec[key] for key in ("steps", "evaluate_every", "resources")},
+        **{key: spec[key] for key in ("steps", "evaluate_every")},
+        "resources": resources,
         "seed": settings["seed"],
     }
 

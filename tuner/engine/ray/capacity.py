@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping
 
 import ray
 
-from tuner.engine.ray.cards import kind_of
+from tuner.engine.ray.cards import NODE_GROUP, kind_of
 from tuner.engine.ray.internals import autoscaled_nodes, local_resources
 from tuner.errors import BadInput, RunFailed
-from tuner.spec.model import Resources
+from tuner.spec.model import Spec
 from tuner.spec.plan import Plan
 
 _JOIN_SECONDS = 15  # a cluster that has just started may still be gaining its nodes
@@ -17,8 +17,19 @@ _LOST_SECONDS = 3600
 _REFRESH_SECONDS = 2
 
 
-def _nodes() -> list[dict[str, float]]:
+Node = Mapping[str, float]  # its resources
+
+
+def _nodes() -> list[Node]:
     return [node["Resources"] for node in ray.nodes() if node["Alive"]]
+
+
+def _nodes_when_grown(spec: Spec) -> list[Node]:
+    """With as many of the autoscaler's as one trial could use."""
+    kinds = autoscaled_nodes()
+    alive = [node for node in ray.nodes() if node["Alive"]]
+    fixed = [node["Resources"] for node in alive if node["Labels"].get(NODE_GROUP) not in kinds]
+    return fixed + [node for node, most in kinds.values() for _ in range(int(min(most, spec.workers)))]
 
 
 def spans_machines() -> bool:
@@ -26,82 +37,97 @@ def spans_machines() -> bool:
     return bool(hosts - {socket.gethostname()} or autoscaled_nodes())
 
 
-def _on_one_card(wanted: Resources) -> int:
-    return int(1 / wanted.gpus + 1e-9)
+def _on_one_card(spec: Spec) -> int:
+    return max(1, int(1 / spec.resources.gpus + 1e-9))
 
 
-def _fit(node: Mapping[str, float], wanted: Resources) -> int:
-    by_cpu = int(node.get("CPU", 0) / wanted.cpus + 1e-9)
-    return min(by_cpu, int(node.get("GPU", 0)) * _on_one_card(wanted)) if wanted.gpus else by_cpu
+def _workers_on(node: Node, spec: Spec) -> int:
+    wanted = spec.worker_resources
+    by_cpu = int(node.get("CPU", 0) / wanted["CPU"] + 1e-9)
+    if not wanted["GPU"]:
+        return by_cpu
+    return min(by_cpu, int(node.get("GPU", 0) // max(1, wanted["GPU"])) * _on_one_card(spec))
 
 
-def nodes_by_kind(wanted: Resources) -> dict[str, list[str]]:
-    """The ids of the nodes that can hold a trial."""
+def _trials_on(nodes: list[Node], spec: Spec) -> int:
+    return sum(_workers_on(node, spec) for node in nodes) // spec.workers
+
+
+def nodes_by_kind(spec: Spec) -> dict[str, list[str]]:
+    """The ids of the nodes that can hold one of a trial's workers."""
     kinds: dict[str, list[str]] = {}
     for node in ray.nodes():
-        if node["Alive"] and _fit(node["Resources"], wanted):
+        if node["Alive"] and _workers_on(node["Resources"], spec):
             kinds.setdefault(kind_of(node["Labels"]), []).append(node["NodeID"])
     return kinds
 
 
-def _refusal(plan: Plan, nodes: list[dict[str, float]], where: str) -> BadInput:
-    wanted = plan.spec.resources
-    if wanted.gpus and not (nodes := [node for node in nodes if node.get("GPU")]):
-        return BadInput(plan.no_gpu(where)).within(plan.source)
+def _refusal(plan: Plan, nodes: list[Node], where: str) -> str:
+    spec, wanted = plan.spec, plan.spec.resources
+    if wanted.gpus:
+        cards = [int(node.get("GPU", 0)) for node in nodes]
+        if sum(cards) < wanted.gpus:
+            return plan.too_few_gpus(where, max(cards, default=0) if spec.is_script else sum(cards))
+        if spec.is_script and max(cards) < wanted.gpus:
+            return plan.too_few_gpus("a script runs on one node, and the largest", max(cards))
+        nodes = [node for node in nodes if node.get("GPU", 0) >= spec.worker_resources["GPU"]]
+    if spec.workers > 1:
+        room = sum(_workers_on(node, spec) for node in nodes)
+        asked = f"a trial asks for {wanted.cpus:g}, shared by {spec.workers} processes"
+        return f"resources.cpus: {asked}, but {where} has the cores for only {room} of them. Ask for fewer of either."
     most = max((node.get("CPU", 0) for node in nodes), default=0)
-    cause = f"a trial asks for {wanted.cpus:g}, but {where} can give one at most {most:g}"
-    return BadInput(f"{plan.source}: resources.cpus: {cause}")
+    return f"resources.cpus: a trial asks for {wanted.cpus:g}, but {where} can give one at most {most:g}"
 
 
 def refuse_beyond_this_machine(plan: Plan) -> None:
     """Counts as a local Ray will, so that the answer need not wait for it."""
     node = local_resources()
-    if not _fit(node, plan.spec.resources):
-        raise _refusal(plan, [node], "this machine")
+    if not _trials_on([node], plan.spec):
+        raise BadInput(_refusal(plan, [node], "this machine")).within(plan.source)
 
 
 def local_slots(plan: Plan) -> tuple[int, int]:
     """How many trials this machine holds, and how many of them share one card, or else the CPU."""
     refuse_beyond_this_machine(plan)
-    wanted = plan.spec.resources
-    slots = _fit(local_resources(), wanted)
-    return slots, min(slots, _on_one_card(wanted)) if wanted.gpus else slots
+    slots = _trials_on([local_resources()], plan.spec)
+    return slots, min(slots, _on_one_card(plan.spec)) if plan.spec.resources.gpus else slots
 
 
 def refuse_beyond_cluster(plan: Plan) -> None:
     deadline = time.monotonic() + _JOIN_SECONDS
-    while not any(_fit(node, plan.spec.resources) for node in _nodes() + autoscaled_nodes()):
+    while not _trials_on(nodes := _nodes_when_grown(plan.spec), plan.spec):
         if time.monotonic() >= deadline:
-            raise _refusal(plan, _nodes() + autoscaled_nodes(), "the cluster")
+            raise BadInput(_refusal(plan, nodes, "the cluster")).within(plan.source)
         time.sleep(1)
 
 
 class Capacity:
-    def __init__(self, resources: Resources, say: Callable[[str], None]) -> None:
+    def __init__(self, spec: Spec, say: Callable[[str], None]) -> None:
         self.present = 0  # how many slots the nodes had when `wanted` last counted
-        self._resources, self._say = resources, say
+        self._spec, self._say = spec, say
         self._slots, self._counted = 0, -float("inf")
         self._empty_since: float | None = None
 
     def to_reach_two_cards(self) -> int:
-        """How many slots must be held until one lies on another card than the first, which may be full."""
-        if not self._resources.gpus:
+        """How many workers must be held until one lies on another card than the first, which may be full."""
+        if not self._spec.resources.gpus:
             return 1
-        on_one_card = _on_one_card(self._resources)
-        return on_one_card + 1 if sum(_fit(node, self._resources) for node in _nodes()) > on_one_card else 1
+        on_one_card = _on_one_card(self._spec)
+        return on_one_card + 1 if sum(_workers_on(node, self._spec) for node in _nodes()) > on_one_card else 1
 
     def wanted(self) -> int:
         """How many slots to ask Ray for: one more than fit if the cluster can grow, as that is what makes it grow."""
         now = time.monotonic()
         if now - self._counted >= _REFRESH_SECONDS:
-            self.present = present = sum(_fit(node, self._resources) for node in _nodes())
-            can_grow = any(_fit(node, self._resources) for node in autoscaled_nodes())
+            self.present = present = _trials_on(_nodes(), self._spec)
+            can_grow = any(_workers_on(node, self._spec) for node, _ in autoscaled_nodes().values())
             if present:
                 self._empty_since = None
             elif self._empty_since is None:
                 self._empty_since = now
-                self._say(f"No node fits a trial now. Waiting for {'the cluster to scale up' if can_grow else 'one'}.")
+                awaited = "the cluster to scale up" if can_grow else "a node"
+                self._say(f"There is no room for a trial now. Waiting for {awaited}.")
             elif now - self._empty_since > _LOST_SECONDS:
-                raise RunFailed("No node has fitted a trial for an hour. The same command continues.")
+                raise RunFailed("There has been no room for a trial for an hour. The same command continues.")
             self._slots, self._counted = max(1, present + can_grow), now
         return self._slots

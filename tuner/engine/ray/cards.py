@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 import ray
 from ray.util.placement_group import PlacementGroup, placement_group, placement_group_table, remove_placement_group
 
+NODE_GROUP = "ray.io/node-group"
 _ANSWER_SECONDS = 3
 _POLL_SECONDS = 0.005
 # The last comes from a node whose free shares add up to the request, but lie on several cards.
@@ -14,7 +15,7 @@ _NO_ROOM = ("NO_RESOURCES", "INFEASIBLE", "FAILED_TO_COMMIT_RESOURCES")
 
 def kind_of(labels: Mapping[str, object]) -> str:
     """Nodes are of one kind if they have the same card and, where an autoscaler made them, the same group."""
-    return " ".join(str(labels.get(key, "")) for key in ("ray.io/accelerator-type", "ray.io/node-group"))
+    return " ".join(str(labels.get(key, "")) for key in ("ray.io/accelerator-type", NODE_GROUP))
 
 
 def reserve(bundle: dict[str, float], nodes: Sequence[str] = ()) -> PlacementGroup | None:

@@ -110,7 +110,7 @@ def connect(plan: Plan, address: str | None, dashboard: bool, signals: Signals) 
     """Refuses a trial that could never be placed."""
     privacy.keep_local()
     spec = plan.spec
-    variables = spec.resources.worker_variables
+    variables = spec.worker_variables
     environment: dict[str, Any] = {"env_vars": variables}
     local = address in (None, "local")
     with ExitStack() as stack:

@@ -1,6 +1,7 @@
 """Every private name of Ray that we rest on. Check them before allowing a new release of Ray."""
 
 import logging
+import math
 import os
 from typing import Any
 
@@ -18,10 +19,14 @@ def local_resources() -> dict[str, float]:
     return dict(ResourceAndLabelSpec(num_cpus=usable_cpus()).resolve(is_head=True).to_resource_dict())
 
 
-def autoscaled_nodes() -> list[dict[str, float]]:
-    """The resources of each kind of node that an autoscaler can add."""
+def autoscaled_nodes() -> dict[str, tuple[dict[str, float], float]]:
+    """For each kind of node that an autoscaler can add, by its name: its resources, and how many there may be."""
     config = ray._private.state.state.get_cluster_config()
-    return [dict(group.resources) for group in config.node_group_configs if group.max_count != 0] if config else []
+    return {
+        group.name: (dict(group.resources), math.inf if group.max_count < 0 else group.max_count)
+        for group in (config.node_group_configs if config else ())
+        if group.max_count != 0
+    }
 
 
 def memory_share() -> float:

@@ -35,13 +35,13 @@ class PreparingSlots:
     def __init__(self, spec: Spec, watch: Callable[[], None]) -> None:
         self.unfit_cards: list[PlacementGroup] = []
         self._spec, self._watch = spec, watch
+        self._wanted = spec.worker_resources  # one process does this work, also for a group
         self._refusing: list[Any] = []
         self._preparer: Any = ray.remote(Preparer)
 
     def attempt(self, work: Preflight | Preparation) -> Iterator[Update]:
         """On any slot, for which it waits."""
-        wanted = self._spec.resources
-        actor = self._preparer.options(num_cpus=wanted.cpus, num_gpus=wanted.gpus).remote(work)
+        actor = self._preparer.options(num_cpus=self._wanted["CPU"], num_gpus=self._wanted["GPU"]).remote(work)
         while True:
             (update,) = self._poll([actor])
             if isinstance(update.outcome, Refusal):
@@ -52,8 +52,8 @@ class PreparingSlots:
 
     def on_each_kind(self, work: Preflight) -> list[Update]:
         """The preflight's result on each kind of node that has room now. A kind fails only with all its free cards."""
-        kinds = nodes_by_kind(self._spec.resources).values()
-        share = self._spec.resources.gpus
+        kinds = nodes_by_kind(self._spec).values()
+        share = self._wanted["GPU"]
         cards = [(nodes, reserve({"GPU": 1}, nodes) or reserve({"GPU": share}, nodes)) for nodes in kinds]
         free = [(nodes, card) for nodes, card in cards if card]
         results = []
@@ -74,7 +74,7 @@ class PreparingSlots:
 
     def _on_cards(self, work: Preflight, cards: list[PlacementGroup]) -> list[Update]:
         """On all at once. Without CPUs, of which there may be too few for that."""
-        options = {"num_cpus": 0, "num_gpus": self._spec.resources.gpus}
+        options = {"num_cpus": 0, "num_gpus": self._wanted["GPU"]}
         actors = [
             self._preparer.options(**options, scheduling_strategy=PlacementGroupSchedulingStrategy(card)).remote(work)
             for card in cards

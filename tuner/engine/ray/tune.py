@@ -6,7 +6,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from ray import tune
 from ray.tune.experiment import Trial
@@ -19,6 +19,7 @@ from tuner.engine.messages import Assignment
 from tuner.engine.ray import internals
 from tuner.engine.ray.actors import POLL_SECONDS, cause_of_loss, new_slot
 from tuner.engine.ray.cards import on_an_idle_card
+from tuner.engine.ray.groups import dissolve_broken
 from tuner.record.model import Evaluation
 from tuner.spec.model import Spec
 from tuner.support.redact import redact
@@ -32,11 +33,17 @@ _QUIET = {
 }
 # Ray keeps metrics for each task name for good, some 40 kB. Past this many, each name delays the next.
 _FREE_NAMES, _WAIT_SECONDS = 1000, 0.5
+_LOOK_SECONDS = 2
 
 
 class _SlotResources(tune.PlacementGroupFactory):
+    of_groups: ClassVar[list[PlacementGroup]] = []  # on the class, since Tune copies the instance for each trial
+
     def to_placement_group(self) -> PlacementGroup:
-        return on_an_idle_card(self.required_resources, super().to_placement_group)
+        placed = on_an_idle_card(self.required_resources, super().to_placement_group)
+        if len(self.bundles) > 1:
+            self.of_groups.append(placed)
+        return placed
 
 
 class SlotActor(tune.Trainable):
@@ -124,6 +131,7 @@ class _Hooks(tune.Callback):
     def __init__(self, name: str, tick: Callable[[], None]) -> None:
         self._name, self._tick = name, tick
         self._names = 0
+        self._looked_at = 0.0
         self._named_at: dict[str, float] = {}
 
     def _name_tasks(self, trial: Trial, latest: Evaluation | None) -> None:
@@ -137,6 +145,9 @@ class _Hooks(tune.Callback):
 
     def on_step_begin(self, iteration: int, trials: list[Trial], **info: Any) -> None:
         _guarded(self._tick)
+        if time.monotonic() - self._looked_at > _LOOK_SECONDS:
+            _SlotResources.of_groups = _guarded(dissolve_broken, _SlotResources.of_groups)
+            self._looked_at = time.monotonic()
 
     def on_trial_start(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
         self._name_tasks(trial, trial.config["assignment"].start)
@@ -163,7 +174,7 @@ def run_assignments(dispatcher: Dispatcher, spec: Spec, slots: Callable[[], int]
                 scheduler=_Scheduler(dispatcher, assignments),
                 callbacks=[_Hooks(spec.name, tick)],
                 num_samples=sys.maxsize,
-                resources_per_trial=_SlotResources([{"CPU": spec.resources.cpus, "GPU": spec.resources.gpus}]),
+                resources_per_trial=_SlotResources([spec.worker_resources] * spec.workers),
                 reuse_actors=True,
                 storage_path=scratch,
                 trial_dirname_creator=lambda trial: trial.trial_id,

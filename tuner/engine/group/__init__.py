@@ -1,0 +1,1 @@
+"""A trial with several processes. To its slot, the whole group is one worker."""

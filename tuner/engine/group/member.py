@@ -1,0 +1,65 @@
+"""Holds one of a group's worker processes, on the machine where that runs. None of its calls waits for long."""
+
+import socket
+from collections.abc import Callable
+from typing import Any
+
+from tuner.engine.group.placement import Place
+from tuner.engine.group.rank import LISTENER
+from tuner.engine.process import Usage, WorkerProcess
+
+_FOR_THE_FIRST_ALONE = ("prepare", "speed_settings")
+
+
+class Member:
+    _worker: WorkerProcess
+
+    def __init__(self, rank: int, place: Place, memory_is_short: Callable[[], bool] = lambda: False) -> None:
+        self._rank, self._place, self._memory_is_short = rank, place, memory_is_short
+        self._listener: socket.socket | None = None
+        self._is_running = self._is_busy = False
+
+    def place(self) -> Place:
+        return self._place
+
+    def listen(self, address: str) -> int:
+        """Takes a free port for the next worker's store."""
+        family = socket.AF_INET6 if ":" in address else socket.AF_INET
+        self._listener = socket.create_server((address, 0), family=family, backlog=socket.SOMAXCONN)
+        return int(self._listener.getsockname()[1])
+
+    def start(self, sources: dict[str, bytes], variables_by_rank: list[dict[str, str]]) -> None:
+        variables, files = variables_by_rank[self._rank], []
+        if self._listener:
+            files = [self._listener.fileno()]
+            variables = variables | {LISTENER: str(self._listener.fileno())}
+        self._worker = WorkerProcess(sources, self._memory_is_short, variables, files)
+        self._is_running, self._is_busy = True, False
+        if self._listener:
+            self._listener.close()
+            self._listener = None
+
+    def call(self, method: str, arguments: tuple[object, ...]) -> bool:
+        """Whether a reply will come."""
+        self._is_busy = self._rank == 0 or method not in _FOR_THE_FIRST_ALONE
+        if self._is_busy:
+            self._worker.call(method, *arguments)
+        return self._is_busy
+
+    def poll(self, seconds: float) -> tuple[Any, str]:
+        """The reply, if it has just come, and the output."""
+        reply = self._worker.reply(seconds) if self._is_busy else None
+        if reply is not None:
+            self._is_busy = False
+        return reply, self._worker.take_output()
+
+    def usage(self) -> Usage:
+        return self._worker.usage()
+
+    def show_stack(self) -> None:
+        self._worker.show_stack()
+
+    def end(self) -> None:
+        if self._is_running:
+            self._worker.end()
+        self._is_running = False

@@ -1,0 +1,36 @@
+"""From where a group's processes run, to the variables by which they find each other and their cards."""
+
+import socket
+from dataclasses import dataclass, field
+
+from tuner.support.network import LOOPBACK, ON_LOOPBACK
+
+
+@dataclass(frozen=True)
+class Place:
+    card: str | None = None  # as CUDA_VISIBLE_DEVICES names it
+    node: str = ""
+    address: str = LOOPBACK  # by which other machines reach it
+    network: dict[str, str] = field(default_factory=dict)  # the variables that make gloo and NCCL use that address
+    hostname: str = field(default_factory=socket.gethostname)
+
+
+def store_address(places: list[Place]) -> str:
+    return LOOPBACK if len({place.address for place in places}) == 1 else places[0].address
+
+
+def variables(places: list[Place], rank: int, port: int) -> dict[str, str]:
+    """As torchrun would set them."""
+    own, address = places[rank], store_address(places)
+    on_this_node = [other for other, place in enumerate(places) if place.node == own.node]
+    return {
+        "RANK": str(rank),
+        "WORLD_SIZE": str(len(places)),
+        "LOCAL_RANK": str(on_this_node.index(rank)),
+        "LOCAL_WORLD_SIZE": str(len(on_this_node)),
+        "MASTER_ADDR": address,
+        "MASTER_PORT": str(port),
+        # NCCL takes the fast links only between cards that a process can see.
+        "CUDA_VISIBLE_DEVICES": ",".join(card for other in on_this_node if (card := places[other].card)),
+        **(ON_LOOPBACK if address == LOOPBACK else own.network),
+    }
