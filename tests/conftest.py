@@ -121,3 +121,17 @@ def scripted(lab):
         return lab
 
     return write
+
+
+@pytest.fixture
+def grouped(lab):
+    """Takes keys of the spec, and returns the lab with one trial of two processes."""
+    for file in ("grouped.py", "troubled.py"):
+        shutil.copy(SUPPORT / file, lab.path)
+
+    def write(**keys):
+        defaults = {"trainer": "grouped:GroupedConfig", "config": {"trace": "trace.jsonl"}, "search": None}
+        lab.write(**defaults | {"trials": 1, "steps": 30, "resources": {"processes": 2}} | keys)
+        return lab
+
+    return write

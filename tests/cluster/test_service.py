@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 from types import SimpleNamespace
 
 import optuna
@@ -231,6 +232,31 @@ def test_a_node_without_the_scripts_folder_runs_its_own_copy(search, stack, scri
     assert any("Ray dashboard" in line for line in iter(driver.stdout.readline, ""))
     shutil.rmtree(lab.path / "mine")
     assert "Best: the baseline" in lab.finish(driver)
+
+
+def test_one_trial_spans_both_nodes_and_gives_back_the_one_when_the_other_is_lost(search, stack, grouped):
+    lab = grouped(name="spanning", steps=60, config={"trace": "trace.jsonl", "pause": 0.5})
+    address = f"127.0.0.1:{stack.ports[6379]}"
+    refusal = lab.start_run("--address", address, "--set=name=many", "--set=resources.processes=3", **search.head)
+    driver = lab.start_run("--address", address, **search.head)
+    wait_for(lambda: len(lab.events()) > 6)  # into the second interval
+    lab.trace.with_suffix(".hold").touch()
+    assert "the cluster has the cores for only 2 of them" in lab.finish(refusal, 2)
+    homes = {json.loads(event["event"])[1]: Path(event["home"]).name for event in lab.events()}
+    assert sorted(homes.values()) == ["a2", "b2"]
+    survivor = stack.running[homes[0]].children(recursive=True)
+    assert {ip for ip, _ in listeners(survivor)} == {"127.0.0.1"}
+    stack.kill(homes[1])
+    lab.trace.with_suffix(".hold").unlink()
+    assert any("Waiting for a node" in line for line in iter(driver.stdout.readline, ""))
+    other = ["--set=name=meanwhile", "--set=resources.processes=1", "--set=steps=10", "--set=trainer=toy:ToyConfig"]
+    assert "Best:" in lab.run("--address", address, *other, **search.head)  # on the node that the group has given back
+    stack.start_node("worker", "c2", {"CPU": 1})
+    lab.finish(driver)
+    evaluations = StudyRecord("spanning", search.storage).read().baseline.evaluations
+    curve = [(step, expected(ToyConfig(), step), 2) for step in range(10, 70, 10)]
+    assert [(item.step, item.value, item.metrics["processes"]) for item in evaluations] == curve
+    assert (lab.path / "runs/spanning/logs/trial-0.log").read_text().count("rank 0 at step 0") == 1
 
 
 def test_each_kind_of_node_gets_the_preflight(search, stack, troubled):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import socket
 import sqlite3
@@ -218,7 +219,9 @@ class Lab:
 
     def refused_calls(self):
         lines = self.guard_log.read_text().splitlines() if self.guard_log.exists() else []
-        return [line for line in lines if line.startswith("refused")]
+        # torchrun looks up this machine's full name for its own log. That is refused too, but is none of our calls.
+        torchruns = rf"refused socket.gethostbyaddr {socket.gethostname()} in (-m torch.distributed.run|\S+/torchrun)"
+        return [line for line in lines if line.startswith("refused") and not re.match(torchruns, line)]
 
     def close(self):
         for process in alive(self.started):

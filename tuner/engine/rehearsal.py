@@ -31,7 +31,6 @@ class Timing:
 class Rehearsal:
     def __init__(self, config: TrainerConfig, device: str, rank: Alone) -> None:
         """Warms up, since a first step or evaluation may load, compile or fill a cache."""
-        rank.join(device)
         config.prepare()
         self._config, self._device, self._rank = config, device, rank
         self._trainer, self._steps_left = rank.build(config, device), config.steps

@@ -168,7 +168,7 @@ class Slot:
         self._checking = True
         check = replace(assignment, trial_key=SLOT_CHECK, score=None, config=assignment.known_good, start=None)
         pace = check.pace.as_known_good()
-        reply = yield from self._call(check.config, pace.for_start(), "start", check)
+        reply = yield from self._start(check, pace.for_start())
         if isinstance(reply, Started):
             reply = yield from self._call(check.config, pace.for_interval(), "advance")
         if isinstance(reply, Evaluation):
@@ -179,13 +179,19 @@ class Slot:
     def _work(self, assignment: Assignment) -> Generator[Outcome | None, None, Outcome]:
         """Yields each evaluation, and returns what ends them."""
         pace = assignment.pace
-        reply: Outcome | Started = yield from self._call(assignment.config, pace.for_start(), "start", assignment)
+        reply: Outcome | Started = yield from self._start(assignment, pace.for_start())
         while isinstance(reply, Started | Evaluation):
             if isinstance(reply, Evaluation):
                 pace = pace.after(reply)
                 yield reply
             limits = pace.for_unknown_work() if assignment.score else pace.for_interval()
             reply = yield from self._call(assignment.config, limits, "advance")
+        return reply
+
+    def _start(self, assignment: Assignment, limits: Limits) -> Waiting:
+        reply = yield from self._call(assignment.config, limits, "start", assignment)
+        if isinstance(reply, Started):
+            reply = yield from self._call(assignment.config, limits, "build")
         return reply
 
     def _call(self, config: PackedConfig, limits: Limits, method: str, *arguments: object) -> Waiting:

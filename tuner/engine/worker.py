@@ -88,17 +88,18 @@ class _Training:
     """One assignment's trainer."""
 
     def __init__(self, assignment: Assignment, rank: Alone) -> None:
-        self._assignment, self._is_first = assignment, rank.is_first
+        self._assignment, self._rank = assignment, rank
         self._step = assignment.start.step if assignment.start else 0
         with using_store(f"open {assignment.store}"):
             self._store = open_store(assignment.store)
         self._config = assignment.config.unpack()
-        rank.join(assignment.device)
         self._prepare()
         self._start_digests = {} if assignment.start else self._unchanged_start_files()
-        self._trainer: Trainer = rank.build(self._config, assignment.device)
-        if assignment.start:
-            self._load(assignment.start)
+
+    def build(self) -> None:
+        self._trainer: Trainer = self._rank.build(self._config, self._assignment.device)
+        if self._assignment.start:
+            self._load(self._assignment.start)
 
     def _prepare(self) -> None:
         assignment, config = self._assignment, self._config
@@ -150,7 +151,7 @@ class _Training:
         metrics = _metrics(trainer.evaluate(), assignment.objective.name, notes)
         evaluated = time.perf_counter()
         self._step += steps
-        if not self._is_first:
+        if not self._rank.is_first:
             return Started()
         is_check = assignment.trial_key == SLOT_CHECK
         pictures = {} if is_check else returned.pictures(trainer, notes)
@@ -226,11 +227,21 @@ class Worker:
         return _prepare(config, device)
 
     def start(self, assignment: Assignment) -> Started | Outcome:
-        def build() -> Started:
+        def prepare() -> Started:
             if assignment.config.is_script:
                 self._training = RecordedScore(assignment) if assignment.score else ScriptRun(assignment)
             else:
                 self._training = _Training(assignment, self._rank)
+            return Started()
+
+        return outcome_of(prepare)
+
+    def build(self) -> Started | Outcome:
+        """A call of its own: one node of a group may take hours to prepare, longer than a collective may wait."""
+
+        def build() -> Started:
+            if isinstance(self._training, _Training):
+                self._training.build()
             return Started()
 
         return outcome_of(build)

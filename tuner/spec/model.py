@@ -83,6 +83,11 @@ class Resources(Settings):
     def default_processes(self) -> int:
         return max(1, int(self.gpus))
 
+    @property
+    def threads(self) -> int:
+        """Of each process."""
+        return max(1, int(self.cpus // self.processes))
+
     @field_validator("cpus", "gpus")
     @classmethod
     def _whole_or_a_share(cls, amount: float) -> float:
@@ -214,9 +219,9 @@ class Spec(Settings):
     @property
     def worker_variables(self) -> dict[str, str]:
         """For a worker's environment. The last bits of a result depend on the number of threads."""
-        cpus, processes = self.resources.cpus, self.resources.processes
+        processes = self.resources.processes
         names = ["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"]
-        variables = dict.fromkeys(names, str(max(1, int(cpus // processes))))
+        variables = dict.fromkeys(names, str(self.resources.threads))
         if not self.resources.gpus:
             variables["CUDA_VISIBLE_DEVICES"] = ""  # Ray hides no card from a trial that asks for none
         if self.is_script and processes > 1:

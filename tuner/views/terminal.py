@@ -83,6 +83,9 @@ class Terminal:
         goal = "minimise" if objective.mode == "min" else "maximise"
         self.say(f"Objective: {goal} {objective.name}{protocol_suffix(objective)}")
         self.say(words.extent(spec, forecast.trials, confirmation_runs(snapshot)))
+        if spec.workers > 1:
+            each = "one GPU" if spec.resources.gpus else words.counted(spec.resources.threads, "thread")
+            self.say(f"A trial trains in {spec.workers} processes, each with {each}.")
         if spec.asha:
             rungs = ", ".join(map(str, asha.rungs(spec)))
             self.say(

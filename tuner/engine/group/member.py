@@ -1,12 +1,15 @@
 """Holds one of a group's worker processes, on the machine where that runs. None of its calls waits for long."""
 
+import os
 import socket
+import tempfile
 from collections.abc import Callable
-from typing import Any
+from typing import IO, Any
 
-from tuner.engine.group.placement import Place
-from tuner.engine.group.rank import LISTENER
+from tuner.engine.group.placement import Place, is_one_machine
+from tuner.engine.group.rank import LISTENER, STORE_FILE
 from tuner.engine.process import Usage, WorkerProcess
+from tuner.support.network import LOOPBACK
 
 _FOR_THE_FIRST_ALONE = ("prepare", "speed_settings")
 
@@ -16,17 +19,23 @@ class Member:
 
     def __init__(self, rank: int, place: Place, memory_is_short: Callable[[], bool] = lambda: False) -> None:
         self._rank, self._place, self._memory_is_short = rank, place, memory_is_short
+        self._file: IO[bytes] | None = None
         self._listener: socket.socket | None = None
         self._is_running = self._is_busy = False
 
     def place(self) -> Place:
         return self._place
 
-    def listen(self, address: str) -> int:
-        """Takes a free port for the next worker's store."""
+    def open_store(self, places: list[Place]) -> dict[str, str]:
+        """For the next workers, and returns the variables that lead them to it."""
+        if len({place.node for place in places}) == 1:
+            # Any user of the machine could write to a port. This file is ours alone, and never left behind.
+            self._file = tempfile.TemporaryFile()  # noqa: SIM115
+            return {STORE_FILE: f"/proc/{os.getpid()}/fd/{self._file.fileno()}"}
+        address = LOOPBACK if is_one_machine(places) else self._place.address
         family = socket.AF_INET6 if ":" in address else socket.AF_INET
         self._listener = socket.create_server((address, 0), family=family, backlog=socket.SOMAXCONN)
-        return int(self._listener.getsockname()[1])
+        return {"MASTER_ADDR": address, "MASTER_PORT": str(self._listener.getsockname()[1])}
 
     def start(self, sources: dict[str, bytes], variables_by_rank: list[dict[str, str]]) -> None:
         variables, files = variables_by_rank[self._rank], []
@@ -35,9 +44,6 @@ class Member:
             variables = variables | {LISTENER: str(self._listener.fileno())}
         self._worker = WorkerProcess(sources, self._memory_is_short, variables, files)
         self._is_running, self._is_busy = True, False
-        if self._listener:
-            self._listener.close()
-            self._listener = None
 
     def call(self, method: str, arguments: tuple[object, ...]) -> bool:
         """Whether a reply will come."""
@@ -62,4 +68,6 @@ class Member:
     def end(self) -> None:
         if self._is_running:
             self._worker.end()
-        self._is_running = False
+        for store in filter(None, (self._file, self._listener)):
+            store.close()
+        self._is_running, self._file, self._listener = False, None, None

@@ -15,22 +15,20 @@ class Place:
     hostname: str = field(default_factory=socket.gethostname)
 
 
-def store_address(places: list[Place]) -> str:
-    return LOOPBACK if len({place.address for place in places}) == 1 else places[0].address
+def is_one_machine(places: list[Place]) -> bool:
+    return len({place.address for place in places}) == 1
 
 
-def variables(places: list[Place], rank: int, port: int) -> dict[str, str]:
+def variables(places: list[Place], rank: int) -> dict[str, str]:
     """As torchrun would set them."""
-    own, address = places[rank], store_address(places)
+    own = places[rank]
     on_this_node = [other for other, place in enumerate(places) if place.node == own.node]
     return {
         "RANK": str(rank),
         "WORLD_SIZE": str(len(places)),
         "LOCAL_RANK": str(on_this_node.index(rank)),
         "LOCAL_WORLD_SIZE": str(len(on_this_node)),
-        "MASTER_ADDR": address,
-        "MASTER_PORT": str(port),
         # NCCL takes the fast links only between cards that a process can see.
         "CUDA_VISIBLE_DEVICES": ",".join(card for other in on_this_node if (card := places[other].card)),
-        **(ON_LOOPBACK if address == LOOPBACK else own.network),
+        **(ON_LOOPBACK if is_one_machine(places) else own.network),
     }

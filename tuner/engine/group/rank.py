@@ -1,4 +1,4 @@
-"""A worker's own view of its group. It reads the variables that torchrun would set, and two of ours."""
+"""A worker's own view of its group. It reads the variables that torchrun would set, and ours."""
 
 import os
 from datetime import timedelta
@@ -7,11 +7,12 @@ from typing import Any
 from trainables import CanDistribute, Trainer, TrainerConfig
 
 GROUP = "TUNER_GROUP"  # a name that no earlier group has used in the same store
-LISTENER = "TUNER_GROUP_LISTENER"  # the socket on which rank 0 serves the store, unless torchrun serves one
+# The store in which the processes meet: a file, or else a server at MASTER_ADDR and MASTER_PORT.
+STORE_FILE = "TUNER_GROUP_FILE"
+LISTENER = "TUNER_GROUP_LISTENER"  # the socket on which rank 0 is that server, unless torchrun is
 
 # NCCL keeps a core busy while it waits, so the watchdog would not take that for a stall.
-_COLLECTIVE_TIMEOUT = timedelta(minutes=30)
-_PREPARING_TIMEOUT = timedelta(days=7)  # this wait is idle, and so the watchdog's to end
+_TIMEOUT = timedelta(minutes=30)
 
 
 class Alone:
@@ -33,46 +34,43 @@ class Alone:
 class Rank(Alone):
     def __init__(self) -> None:
         self._rank, self._size = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
-        self._name, self._listener = os.environ.pop(GROUP), os.environ.pop(LISTENER, None)
-        self._store: Any = None
-        self._builds = 0
+        self._name = os.environ.pop(GROUP)
+        self._file, self._listener = os.environ.pop(STORE_FILE, None), os.environ.pop(LISTENER, None)
         self.is_first = self._rank == 0
 
+    def _store(self, distributed: Any) -> Any:
+        if self._file:
+            return distributed.FileStore(self._file)
+        return distributed.TCPStore(
+            os.environ["MASTER_ADDR"],
+            int(os.environ["MASTER_PORT"]),
+            is_master=self._listener is not None,
+            timeout=_TIMEOUT,
+            master_listen_fd=None if self._listener is None else int(self._listener),  # or it listens on every address
+        )
+
     def join(self, device: str) -> None:
-        if self._store:
-            return
         import torch
 
         distributed: Any = torch.distributed  # which does not declare its stores
+        if distributed.is_initialized():
+            return
         card = None
         if device == "cuda":
             card = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
             torch.cuda.set_device(card)
-        shared = distributed.TCPStore(
-            os.environ["MASTER_ADDR"],
-            int(os.environ["MASTER_PORT"]),
-            is_master=self._listener is not None,
-            timeout=_COLLECTIVE_TIMEOUT,
-            master_listen_fd=None if self._listener is None else int(self._listener),  # or it listens on every address
-        )
-        store = distributed.PrefixStore(self._name, shared)
         distributed.init_process_group(
             "cpu:gloo,cuda:nccl" if card else "gloo",
-            store=store,
+            store=distributed.PrefixStore(self._name, self._store(distributed)),
             rank=self._rank,
             world_size=self._size,
-            timeout=_COLLECTIVE_TIMEOUT,
+            timeout=_TIMEOUT,
             device_id=card,
         )
-        self._store = store
 
     def build(self, config: TrainerConfig, device: str) -> Trainer:
-        """First waits for the others: another node may take hours to prepare, longer than a collective may wait."""
-        from torch.distributed.elastic.utils.store import barrier
-
         assert isinstance(config, CanDistribute)
-        self._builds += 1
-        barrier(self._store, self._size, f"prepared {self._builds}", _PREPARING_TIMEOUT.total_seconds())
+        self.join(device)
         return config.build_distributed(device, self._rank, self._size)
 
     def longest(self, seconds: float) -> float:

@@ -26,8 +26,8 @@ class Team(ABC):
 
     def rendezvous(self, places: list[placement.Place]) -> list[dict[str, str]]:
         """For each of the next workers, the variables by which it finds the others."""
-        port = self.first.listen(placement.store_address(places))
-        return [placement.variables(places, rank, port) for rank in range(self.size)]
+        store = self.first.open_store(places)
+        return [store | placement.variables(places, rank) for rank in range(self.size)]
 
 
 class LocalTeam(Team):
