@@ -68,6 +68,7 @@ class Member:
     def end(self) -> None:
         if self._is_running:
             self._worker.end()
-        for store in filter(None, (self._file, self._listener)):
-            store.close()
+        for store in (self._file, self._listener):
+            if store:
+                store.close()
         self._is_running, self._file, self._listener = False, None, None
