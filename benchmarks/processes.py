@@ -5,6 +5,7 @@ The bound is what as many separate runs reach side by side, each on its share of
 
 import argparse
 import json
+import math
 import statistics
 import tempfile
 from collections.abc import Sequence
@@ -16,11 +17,13 @@ from benchmarks.measured import measure
 from tuner.record.folder import Folder
 
 # The digits, enlarged: they need no download, and the cost does not depend on what the pixels show.
-CASES: dict[str, tuple[int, dict[str, Any]]] = {
-    "pretrain": (10, {"image_size": 32, "batch_size": 256, "micro_batch_size": 64, "mask_ratio": 0.75}),
-    "finetune": (20, {"image_size": 32, "batch_size": 256, "micro_batch_size": 64, "stage": "finetune"}),
-    "small": (1, {"model": "small", "image_size": 16, "batch_size": 256, "micro_batch_size": 64, "mask_ratio": 0.75}),
-    "quickstart": (200, {"batch_size": 32}),
+_TINY = {"image_size": 32, "batch_size": 128, "micro_batch_size": 32, "precision": "fp32"}
+_SMALL = {"model": "small", "image_size": 16, "batch_size": 32, "probe_samples": 64, "validation_samples": 64}
+CASES: dict[str, tuple[int, dict[str, Any]]] = {  # the steps of an interval, and the settings
+    "pretrain": (6, _TINY | {"mask_ratio": 0.75}),
+    "finetune": (15, _TINY | {"stage": "finetune"}),
+    "small": (1, _SMALL | {"mask_ratio": 0.75}),
+    "quickstart": (100, {"batch_size": 32, "probe_samples": 100}),
 }
 _INTERVALS = 4  # the first warms up
 
@@ -45,19 +48,20 @@ def timed(config: dict[str, Any], steps: int, processes: int, gpus: bool) -> Sec
     )
 
 
-def row(name: str, processes: int, gpus: bool) -> str:
+def one_round(name: str, processes: int, gpus: bool) -> list[float]:
+    """The columns of the table."""
     steps, config = CASES[name]
     one, several = (timed(config, steps, count, gpus) for count in (1, processes))
-    bound = ""
-    if not gpus:  # where all would take the first card
+    apart = math.nan
+    if not gpus:  # where each would take the first card
         share = config | {"batch_size": config["batch_size"] // processes}
         with ThreadPoolExecutor(processes) as pool:
             apart = max(pool.map(lambda _: timed(share, steps, 1, gpus).step, range(processes)))
-        bound = f"{one.step / apart:.2f}×"
-    times = f"{one.step * 1000:.4g} | {several.step * 1000:.4g}"
-    return (
-        f"| {name} | {times} | {one.step / several.step:.2f}× | {bound} | {one.evaluation / several.evaluation:.2f}× |"
-    )
+    return [one.step * 1000, one.step / several.step, one.step / apart, one.evaluation / several.evaluation]
+
+
+def summary(values: Sequence[float]) -> str:
+    return f"{statistics.median(values):.2f} ({min(values):.2f}–{max(values):.2f})"
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -65,11 +69,14 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--processes", type=int, default=2)
     parser.add_argument("--gpus", action="store_true", help="give each process a GPU")
+    parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args(arguments)
-    print(f"| Case | A step in 1 process, ms | In {options.processes} | Speed-up | Bound | Of an evaluation |")
-    print("|---|---|---|---|---|---|")
+    print(f"Median and range of {options.rounds} rounds, with {options.processes} processes.")
+    print("| Case | A step in one process, ms | Speed-up | Bound | Speed-up of an evaluation |\n|---|---|---|---|---|")
     for name in options.cases:
-        print(row(name, options.processes, options.gpus), flush=True)
+        rounds = [one_round(name, options.processes, options.gpus) for _ in range(options.rounds)]
+        milliseconds, *ratios = zip(*rounds, strict=True)
+        print(f"| {name} | {statistics.median(milliseconds):.0f} | {' | '.join(map(summary, ratios))} |", flush=True)
 
 
 if __name__ == "__main__":
