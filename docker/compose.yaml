@@ -160,6 +160,7 @@ services:
   gpu-worker:
     <<: *worker
     profiles: [gpu]
+    shm_size: 32gb # only a limit. The loaders of eight cards hand over their batches here
     deploy:
       resources:
         reservations:

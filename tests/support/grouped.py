@@ -36,8 +36,8 @@ class Grouped(Toy):
         super().__init__(config, device)
         self.rank, self.is_last = rank, is_last
 
-    def note(self, event):
-        super().note(json.dumps([event, self.rank, os.environ.get("CURRENT_CARD")]))
+    def note(self, event, **details):
+        super().note(json.dumps([event, self.rank, details | {"card": os.environ.get("CURRENT_CARD")}]))
 
     def train(self, steps):
         print(
@@ -53,6 +53,10 @@ class Grouped(Toy):
     def save(self, directory):
         self.note("save")
         super().save(directory)
+
+    def load(self, directory):
+        self.note("load", folder=str(directory))
+        super().load(directory)
 
 
 class HaltingMaeConfig(GanMaeConfig):

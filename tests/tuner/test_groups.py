@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import signal
+from pathlib import Path
 
 import psutil
 from toy import ToyConfig, expected
@@ -23,7 +24,7 @@ def records(folder):
 def events(lab, kind):
     """Each with its process's rank, and the card that it chose."""
     found = [(json.loads(event["event"]), event) for event in lab.events()]
-    return [event | {"rank": rank, "card": card} for (name, rank, card), event in found if name == kind]
+    return [event | {"rank": rank} | details for (name, rank, details), event in found if name == kind]
 
 
 def test_a_search_that_loses_one_process_has_the_curve_of_an_undisturbed_run_under_torchrun(grouped, no_mlflow):
@@ -73,6 +74,9 @@ def test_trouble_in_one_process_ends_all_and_is_named(grouped):
     assert (trial["state"], trial["reason"], trial["history"]) == ("diverged", "boom", CURVE[:2])
     assert [event["pid"] for event in lab.events() if psutil.pid_exists(event["pid"])] == []
     assert {event["rank"] for event in events(lab, "save")} == {0}
+    loaded = [event["folder"] for event in events(lab, "load")]
+    assert loaded and loaded[::2] == loaded[1::2]  # both read one copy
+    assert not any(Path(folder).parent.exists() for folder in loaded)
 
 
 def test_what_torchrun_was_stopped_in_continues_with_one_process(grouped):

@@ -122,7 +122,7 @@ class _Training:
         return digests
 
     def _load(self, start: Evaluation) -> None:
-        with using_store(f"read the checkpoint {start.checkpoint}"), self._store.reading(start) as folder:
+        with self._rank.reading(self._store, start) as folder:
             try:
                 self._trainer.load(folder)
             except Exception as error:

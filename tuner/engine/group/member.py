@@ -7,8 +7,9 @@ from collections.abc import Callable
 from typing import IO, Any
 
 from tuner.engine.group.placement import Place, is_one_machine
-from tuner.engine.group.rank import LISTENER, STORE_FILE
+from tuner.engine.group.rank import LISTENER, STORE_FILE, node_scratch
 from tuner.engine.process import Usage, WorkerProcess
+from tuner.support.files import remove
 from tuner.support.network import LOOPBACK
 
 _FOR_THE_FIRST_ALONE = ("prepare", "speed_settings")
@@ -43,6 +44,7 @@ class Member:
             files = [self._listener.fileno()]
             variables = variables | {LISTENER: str(self._listener.fileno())}
         self._worker = WorkerProcess(sources, self._memory_is_short, variables, files)
+        self._scratch = node_scratch(os.environ | variables)
         self._is_running, self._is_busy = True, False
 
     def call(self, method: str, arguments: tuple[object, ...]) -> bool:
@@ -60,7 +62,8 @@ class Member:
         return reply, self._worker.take_output()
 
     def usage(self) -> Usage:
-        return self._worker.usage()
+        """Nothing once it has replied, or the idle threads of many workers could hide that another has stalled."""
+        return self._worker.usage() if self._is_busy else Usage(0, 0, 0)
 
     def show_stack(self) -> None:
         self._worker.show_stack()
@@ -68,6 +71,7 @@ class Member:
     def end(self) -> None:
         if self._is_running:
             self._worker.end()
+            remove(self._scratch)
         for store in (self._file, self._listener):
             if store:
                 store.close()

@@ -26,6 +26,7 @@ def variables(places: list[Place], rank: int) -> dict[str, str]:
     return {
         "RANK": str(rank),
         "WORLD_SIZE": str(len(places)),
+        "GROUP_RANK": str(list(dict.fromkeys(place.node for place in places)).index(own.node)),
         "LOCAL_RANK": str(on_this_node.index(rank)),
         "LOCAL_WORLD_SIZE": str(len(on_this_node)),
         # NCCL takes the fast links only between cards that a process can see.
