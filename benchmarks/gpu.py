@@ -22,6 +22,7 @@ from PIL import Image
 from benchmarks import step
 from benchmarks import step_subjects as subjects
 from benchmarks.gpu_checks import Check, gan_mae_checks, preflight_checks, sampling_checks, training_checks
+from benchmarks.gpu_group import group_checks
 from trainables import SettingError
 from trainables.gan import GanConfig
 
@@ -42,6 +43,8 @@ def _all_checks(data: str, device: str, size: Mapping[str, Any]) -> Iterator[Che
     yield from preflight_checks(subjects.resnet(data, **size), device)
     for check in gan_mae_checks(device):
         yield check._replace(name=f"GAN-MAE: {check.name}")
+    for check in group_checks(device):
+        yield check._replace(name=f"GAN-MAE in two processes: {check.name}")
 
 
 def run_checks(data: str, device: str, size: Mapping[str, Any]) -> list[Figures]:

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -49,6 +50,7 @@ def training_checks(config: GanConfig, device: str) -> Iterator[Check]:
         graphed = config.model_copy(update={"cuda_graph": True})
         yield Check("with a CUDA graph, MiB that a finished trial leaves on the card", _left_behind(graphed), 0)
         yield Check("with a CUDA graph, weights when garbage is collected", _beside_garbage(graphed), ON_ONE_DEVICE)
+        yield Check("with a CUDA graph, weights when the images are streamed", _when_streamed(graphed), 0)
 
 
 def sampling_checks(config: GanConfig, device: str) -> Iterator[Check]:
@@ -181,6 +183,16 @@ def _left_behind(config: GanConfig) -> float:
         gc.collect()
         allocated.append(torch.cuda.memory_allocated())
     return (allocated[1] - allocated[0]) / 2**20
+
+
+def _when_streamed(config: GanConfig) -> float:
+    """As for data that is too large for the card."""
+    expected, trainer = config.build("cuda"), config.build("cuda")
+    expected.train(STEPS)
+    with patch("trainables.gan.draws.fits_on", return_value=False):
+        trainer.train(STEPS)
+    assert trainer.loop.draws.streamed is not None
+    return _drift(trainer, expected)
 
 
 def _beside_garbage(config: GanConfig) -> float:

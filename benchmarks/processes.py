@@ -1,31 +1,35 @@
-"""How much faster a GAN-MAE trial is in several one-thread processes than in one, through `tuner.train`.
+"""How much faster a GAN-MAE trial is in several one-thread processes than in one, in a search's own slots and workers.
 
-The bound is what as many separate runs reach side by side, each on its share of the batch. They exchange nothing.
+The bound is what as many separate trials reach side by side, each on its share of the batch. They exchange nothing.
+All take turns, an interval at a time, since a shared machine's speed drifts.
 """
 
 import argparse
-import json
-import math
 import statistics
 import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from contextlib import ExitStack, closing
 from typing import Any, NamedTuple
 
-from benchmarks.measured import measure
-from tuner.record.folder import Folder
+from trainables.gan_mae import GanMaeConfig
+from tuner.engine import local
+from tuner.engine.messages import Assignment, PackedConfig
+from tuner.engine.slot import Slot
+from tuner.policy.stalls import Pace
+from tuner.record.model import Evaluation
+from tuner.spec.code import Code
+from tuner.spec.model import Resources, Spec
 
 # The digits, enlarged: they need no download, and the cost does not depend on what the pixels show.
 _TINY = {"image_size": 32, "batch_size": 128, "micro_batch_size": 32, "precision": "fp32"}
-_SMALL = {"model": "small", "image_size": 16, "batch_size": 32, "probe_samples": 64, "validation_samples": 64}
+_SMALL = {"model": "small", "image_size": 16, "batch_size": 64, "micro_batch_size": 32}
 CASES: dict[str, tuple[int, dict[str, Any]]] = {  # the steps of an interval, and the settings
-    "pretrain": (6, _TINY | {"mask_ratio": 0.75}),
-    "finetune": (15, _TINY | {"stage": "finetune"}),
-    "small": (1, _SMALL | {"mask_ratio": 0.75}),
-    "quickstart": (100, {"batch_size": 32, "probe_samples": 100}),
+    "pretrain": (4, _TINY | {"mask_ratio": 0.75}),
+    "finetune": (10, _TINY | {"stage": "finetune"}),
+    "small": (1, _SMALL | {"mask_ratio": 0.75, "probe_samples": 64, "validation_samples": 64}),
+    "quickstart": (50, {"batch_size": 32, "probe_samples": 100}),
 }
-_INTERVALS = 4  # the first warms up
 
 
 class Seconds(NamedTuple):
@@ -33,34 +37,58 @@ class Seconds(NamedTuple):
     evaluation: float
 
 
-def timed(config: dict[str, Any], steps: int, processes: int, gpus: bool) -> Seconds:
-    """Medians, as the run has recorded them."""
-    resources = {"gpus" if gpus else "processes": processes}
-    spec = {"trainer": "gan_mae", "config": config, "steps": _INTERVALS * steps, "evaluate_every": steps}
-    with tempfile.TemporaryDirectory() as scratch:
-        file, output = Path(scratch, "spec.yaml"), f"{scratch}/run"
-        file.write_text(json.dumps(spec | {"resources": resources}))
-        measure(["-m", "tuner.train", str(file), "--output", output])
-        intervals = Folder(output).read().baseline.evaluations[1:]
-    return Seconds(
-        statistics.median((item.seconds - item.evaluation_seconds) / steps for item in intervals),
-        statistics.median(item.evaluation_seconds for item in intervals),
-    )
+class Trial:
+    def __init__(self, settings: dict[str, Any], steps: int, resources: Resources, stack: ExitStack) -> None:
+        config = PackedConfig("gan_mae", None, settings | {"steps": 10**6}, {}, Code())
+        assignment = Assignment(
+            trial_key="trial-0",
+            score=None,
+            label="trial 0",
+            config=config,
+            known_good=config,
+            objective=GanMaeConfig(**settings).objective,
+            store=stack.enter_context(tempfile.TemporaryDirectory()),
+            device=resources.device,
+            evaluate_every=steps,
+            start=None,
+            start_digests={},
+            pace=Pace(),
+            is_retry=False,
+            check_slot=False,
+            fresh_noise=False,
+            speed_settings={"": {}},
+        )
+        self._steps = steps
+        self._slot = stack.enter_context(closing(Slot(local.take_resources(Spec(resources=resources)))))
+        self._slot.begin(assignment)
+        self.interval()  # which warms up
+
+    def interval(self) -> Seconds:
+        while not (outcome := self._slot.poll(1).outcome):
+            pass
+        if not isinstance(outcome, Evaluation):
+            raise RuntimeError(outcome)
+        return Seconds((outcome.seconds - outcome.evaluation_seconds) / self._steps, outcome.evaluation_seconds)
 
 
-def one_round(name: str, processes: int, gpus: bool) -> list[float]:
-    """The columns of the table."""
-    steps, config = CASES[name]
-    one, several = (timed(config, steps, count, gpus) for count in (1, processes))
-    apart = math.nan
-    if not gpus:  # where each would take the first card
-        share = config | {"batch_size": config["batch_size"] // processes}
-        with ThreadPoolExecutor(processes) as pool:
-            apart = max(pool.map(lambda _: timed(share, steps, 1, gpus).step, range(processes)))
-    return [one.step * 1000, one.step / several.step, one.step / apart, one.evaluation / several.evaluation]
+def measure(settings: dict[str, Any], steps: int, processes: int, gpus: bool, rounds: int) -> list[list[float]]:
+    """For each round: the seconds of a step in one process, the speed-up, an evaluation's, and on CPUs the bound."""
+    share = settings | {"batch_size": settings["batch_size"] // processes}
+    measured = []
+    with ExitStack() as stack, ThreadPoolExecutor(processes) as pool:
+        one, several = (
+            Trial(settings, steps, Resources(processes=count, gpus=count * gpus), stack) for count in (1, processes)
+        )
+        apart = [] if gpus else [Trial(share, steps, Resources(), stack) for _ in range(processes)]
+        for _ in range(rounds):
+            alone, together = one.interval(), several.interval()
+            measured.append([alone.step, alone.step / together.step, alone.evaluation / together.evaluation])
+            if apart:
+                measured[-1].append(alone.step / max(pool.map(Trial.interval, apart)).step)
+    return measured
 
 
-def summary(values: Sequence[float]) -> str:
+def _summary(values: Sequence[float]) -> str:
     return f"{statistics.median(values):.2f} ({min(values):.2f}–{max(values):.2f})"
 
 
@@ -69,14 +97,14 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--processes", type=int, default=2)
     parser.add_argument("--gpus", action="store_true", help="give each process a GPU")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=7)
     options = parser.parse_args(arguments)
     print(f"Median and range of {options.rounds} rounds, with {options.processes} processes.")
-    print("| Case | A step in one process, ms | Speed-up | Bound | Speed-up of an evaluation |\n|---|---|---|---|---|")
+    print("| Case | A step in one process, ms | Speed-up | Of an evaluation | Bound |\n|---|---|---|---|---|")
     for name in options.cases:
-        rounds = [one_round(name, options.processes, options.gpus) for _ in range(options.rounds)]
-        milliseconds, *ratios = zip(*rounds, strict=True)
-        print(f"| {name} | {statistics.median(milliseconds):.0f} | {' | '.join(map(summary, ratios))} |", flush=True)
+        steps, settings = CASES[name]
+        seconds, *ratios = zip(*measure(settings, steps, options.processes, options.gpus, options.rounds), strict=True)
+        print(f"| {name} | {statistics.median(seconds) * 1000:.0f} | {' | '.join(map(_summary, ratios))} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from tuner.engine.slot import NewWorker
 from tuner.spec.model import Spec
 
 
-def _first_cards(count: int) -> list[str]:
+def first_cards(count: int) -> list[str]:
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     return visible.split(",")[:count] if visible else [str(card) for card in range(count)]
 
@@ -20,7 +20,7 @@ def take_resources(spec: Spec) -> NewWorker:
     if torchrun.size() > 1:
         team = torchrun.TorchrunTeam(spec.worker_variables)
         return lambda sources: WorkerGroup(team, sources)
-    cards = _first_cards(int(spec.resources.gpus))
+    cards = first_cards(int(spec.resources.gpus))
     if spec.workers > 1:
         return lambda sources: WorkerGroup(LocalTeam(cards or [None] * spec.workers), sources)
     if len(cards) > 1:  # a script, which counts the cards that it sees
