@@ -28,7 +28,7 @@ bench: .venv/installed-dev
 	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.step
 	$(BIN)/python -m benchmarks.operations
 	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.gan_mae
-	$(BIN)/python -m benchmarks.processes
+	$(BIN)/python -m benchmarks.processes --cases pretrain finetune
 
 reference: .venv/installed
 	$(BIN)/python -m tuner.spec.reference docs

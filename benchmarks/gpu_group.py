@@ -30,7 +30,7 @@ _LIMIT = 1e-5
 def group_checks(device: str) -> Iterator[Check]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        spawn(_train, (_variables(device, folder), device, folder), nprocs=2)  # type: ignore[no-untyped-call]
+        spawn(_train, (_variables(device, folder), device, folder), nprocs=2)
         for stage, config in _STAGES.items():
             losses, weights = torch.load(folder / f"{stage}.pt")
             alone, continued = config.build(device), config.build(device)

@@ -22,6 +22,12 @@ def test_the_step_benchmark_gives_gan_mae_over_mae(capsys):
     assert len(table["Seconds a step"]) == 3
 
 
+def test_the_benchmark_of_processes_gives_a_figure_for_each_column(lab):
+    table = rows(lab.python("-m", "benchmarks.processes", "--cases", "quickstart", "--rounds", "1"))
+    figures = [float(cell.split()[0]) for cell in table["quickstart"]]
+    assert len(figures) == len(table["Case"]) and min(figures) > 0
+
+
 def test_the_comparison_gives_both_methods_the_same_flops(capsys, tmp_path):
     settings = ["--steps", "10", "--seeds", "1", "--evaluations", "1", "--set", "probe_samples=50"]
     gan_mae_equal_flops.main(["digits", *settings, "--plot", str(tmp_path / "plot.png")])

@@ -34,6 +34,7 @@ def test_it_checks_then_times_then_draws_curves_and_saves_what_it_prints(capsys,
     saved = json.loads((tmp_path / "gpu.json").read_text())
     assert saved["steps_a_second"]["eager"]["1"] == pytest.approx(rate, abs=0.06)
     assert saved["photos_curve"]["points"][-1]["pixel_distance"] == pytest.approx(distance, abs=0.006)
+    assert sum("two processes" in check["name"] for check in saved["checks"]) == 8
     assert list(saved["seconds_a_step"]) == ["SSGAN", "Dist-GAN + MS", "photos"]
     assert Image.open(tmp_path / "resnet_cifar_release.png").size == (8 * 34 + 2, 8 * 34 + 2)
 
