@@ -70,6 +70,9 @@ class FastConv(nn.Module):
             return _convolve(F.avg_pool2d(x, 2), kernel, bias)
         if resampling == "deconv":
             return convolve(x, kernel, bias, resampling)
+        if resampling == "stride" and kernel.shape[-1] == 1 and not on_gpu(x):
+            # With a stride and few channels, oneDNN's gradient for the kernel writes out of bounds.
+            return _convolve(x[..., ::2, ::2], kernel, bias)
         return _convolve(x, kernel, bias, stride=2 if resampling == "stride" else 1)
 
 

@@ -106,6 +106,21 @@ def test_so_it_has_with_the_released_resnet():
     assert_same_updates(*setting(32, resnet_form="release", task_form="release"))
 
 
+def test_the_released_resnet_trains_without_the_convolution_that_corrupts_a_cpus_memory():
+    kinds = set()
+
+    class Recording(TorchDispatchMode):
+        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+            if function is torch.ops.aten.convolution.default:
+                kinds.add((args[1].shape[-1], args[3][-1]))  # the kernel's side, and the stride
+            return function(*args, **kwargs or {})
+
+    config, networks, batch = setting(32, resnet_form="release")
+    with Recording():
+        fast_losses(config, networks, batch)["discriminator"]()
+    assert (1, 1) in kinds and (1, 2) not in kinds
+
+
 @pytest.mark.parametrize(("step", "penalised"), [(0, True), (1, False), (7, False), (8, True)])
 def test_rpgans_penalties_run_on_one_step_in_eight(step, penalised):
     config, networks, batch = setting(method="rpgan")
