@@ -93,6 +93,16 @@ def test_what_torchrun_was_stopped_in_continues_with_one_process(grouped):
     assert [metrics.get("processes") for _, metrics in records(lab.output)] == [2, None, None]
 
 
+def test_torchrun_restarts_its_processes_and_the_trial_continues(grouped):
+    lab = grouped(resources={})
+    (lab.path / "train").write_text("hang")
+    training = lab.start(*TORCHRUN, "--max-restarts=1", *TRAIN, TROUBLE=str(lab.path))
+    wait_for((lab.path / "train.met").exists)
+    next(child for child in training.children() if child.environ()["RANK"] == "1").kill()
+    assert "Continuing" in lab.finish(training)
+    assert lab.result()["trials"][0]["history"] == CURVE
+
+
 def test_an_estimate_times_the_group(grouped):
     lab = grouped(config={"trace": "trace.jsonl"})
     printed = lab.run("--estimate")

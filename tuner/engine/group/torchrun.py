@@ -15,6 +15,7 @@ from tuner.spec.plan import Plan
 from tuner.support.network import ON_LOOPBACK
 
 _TIMEOUT = timedelta(minutes=10)
+_STARTS = "tuner-starts"  # in torchrun's store: how often all processes have met
 
 
 def _number(name: str) -> int:
@@ -55,9 +56,15 @@ def _communicating() -> Iterator[Any]:
 def _join() -> None:
     if local_size() == size():
         os.environ.update(ON_LOOPBACK)
-    from torch import distributed
+    import torch
 
-    distributed.init_process_group("gloo", timeout=_TIMEOUT)
+    distributed: Any = torch.distributed  # which does not declare its stores
+    store, *_ = next(distributed.rendezvous("env://", timeout=_TIMEOUT))
+    # torchrun keeps its store when it restarts us, and with it the addresses of the processes that have ended.
+    fresh = distributed.PrefixStore(f"{_STARTS}-{store.add(_STARTS, 0)}", store)
+    distributed.init_process_group("gloo", store=fresh, rank=rank(), world_size=size(), timeout=_TIMEOUT)
+    if rank() == 0:
+        store.add(_STARTS, 1)
 
 
 def _broadcast(call: Any = None) -> Any:
