@@ -44,13 +44,14 @@ def training_checks(config: GanConfig, device: str) -> Iterator[Check]:
     with full_precision():
         yield from _in_fp32(config.model_copy(update={"precision": "fp32"}), device)
     yield from _by_default(config, device)
+    for label, form in _forms(config, device):
+        yield Check(f"{label}weights when the images are streamed", _when_streamed(form, device), ON_ONE_DEVICE)
     if device == "cuda":
         for label, form in _forms(config, device):
             yield Check(f"{label}waits in an interval, beyond the one at its end", _waits(form.build(device)) - 1, 0)
         graphed = config.model_copy(update={"cuda_graph": True})
         yield Check("with a CUDA graph, MiB that a finished trial leaves on the card", _left_behind(graphed), 0)
         yield Check("with a CUDA graph, weights when garbage is collected", _beside_garbage(graphed), ON_ONE_DEVICE)
-        yield Check("with a CUDA graph, weights when the images are streamed", _when_streamed(graphed), 0)
 
 
 def sampling_checks(config: GanConfig, device: str) -> Iterator[Check]:
@@ -185,9 +186,9 @@ def _left_behind(config: GanConfig) -> float:
     return (allocated[1] - allocated[0]) / 2**20
 
 
-def _when_streamed(config: GanConfig) -> float:
+def _when_streamed(config: GanConfig, device: str) -> float:
     """As for data that is too large for the card."""
-    expected, trainer = config.build("cuda"), config.build("cuda")
+    expected, trainer = config.build(device), config.build(device)
     expected.train(STEPS)
     with patch("trainables.gan.draws.fits_on", return_value=False):
         trainer.train(STEPS)

@@ -10,7 +10,7 @@ from PIL import Image
 from benchmarks import gpu, step_subjects
 from benchmarks.gpu_checks import Check, gan_mae_checks, sampling_checks, training_checks
 from trainables import precision
-from trainables.gan import fast, trainer
+from trainables.gan import draws, fast, trainer
 from trainables.gan.loop import Loop
 from trainables.gan_mae.trainer import Training
 
@@ -67,6 +67,12 @@ def test_a_fault_that_only_bf16_has_fails_its_checks(monkeypatch):
     failed = failures(training_checks)
     assert any("gradient" in name for name in failed)
     assert all(name.startswith("default bf16") for name in failed)
+
+
+def test_streaming_that_copies_no_image_fails_its_check(monkeypatch):
+    upload = draws.upload
+    monkeypatch.setattr(draws, "upload", lambda target, values: target.dtype == torch.uint8 or upload(target, values))
+    assert failures(training_checks) == ["weights when the images are streamed"]
 
 
 def test_sampling_that_does_not_repeat_fails_its_checks(monkeypatch):
