@@ -12,6 +12,7 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
@@ -100,7 +101,7 @@ def replay(tables: list[Table], folder: list[Table], seeds: int, **options: Any)
         siblings = _siblings(table, folder)
         jobs += [(table, siblings[seed % len(siblings)] if siblings else None, seed) for seed in range(seeds)]
     rows: dict[tuple[str, int], dict[str, list[list[float]]]] = defaultdict(lambda: defaultdict(list))
-    with threadpool_limits(1), ProcessPoolExecutor() as pool:
+    with threadpool_limits(1), ProcessPoolExecutor(mp_context=get_context("fork")) as pool:  # a fork keeps the limit
         results = pool.map(partial(_one_seed, options), *zip(*jobs, strict=True))
         for (table, _, _), result in zip(jobs, results, strict=True):
             for key, found in result.items():

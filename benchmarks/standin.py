@@ -53,7 +53,7 @@ class DeviceTensor(Tensor):
     values_on_cpu: Tensor
     __torch_function__ = torch._C._disabled_torch_function_impl  # type: ignore[assignment]
 
-    def __new__(cls, values: Tensor) -> "DeviceTensor":
+    def __new__(cls, values: Tensor) -> DeviceTensor:
         layout: dict[str, Any] = {"strides": values.stride(), "storage_offset": values.storage_offset()}
         device = torch.device(DEVICE, 0)
         tensor = Tensor._make_wrapper_subclass(cls, values.shape, dtype=values.dtype, device=device, **layout)
@@ -66,7 +66,7 @@ class DeviceTensor(Tensor):
         return ["values_on_cpu"], None
 
     @staticmethod
-    def __tensor_unflatten__(parts: dict[str, Tensor], *_: object) -> "DeviceTensor":
+    def __tensor_unflatten__(parts: dict[str, Tensor], *_: object) -> DeviceTensor:
         return DeviceTensor(parts["values_on_cpu"])
 
     # Torch copies to the host for these by itself, but not for a subclass.

@@ -44,7 +44,7 @@ class WalkConfig(TrainerConfig):
     def prepare(self) -> None:
         _meet_trouble("prepare")
 
-    def build(self, device: str) -> "Walk":
+    def build(self, device: str) -> Walk:
         if _leaked:  # once it has begun, every trial of this worker leaks
             _leaked.append(b"x" * 2**28)
         return Walk(self)

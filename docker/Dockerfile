@@ -1,5 +1,5 @@
 # PyTorch's Linux wheels bring the CUDA libraries, so a GPU needs only the host's driver and container toolkit.
-FROM python:3.11-slim-bookworm
+FROM python:3.14-slim-trixie
 
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility \
     PYTHONUNBUFFERED=1 \

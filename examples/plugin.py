@@ -28,7 +28,7 @@ class SmallGanConfig(TrainerConfig):
     def objective(self) -> Objective:
         return Objective("pixel_distance", "min", load_images(self.data, self.size).name)
 
-    def build(self, device: str) -> "SmallGan":
+    def build(self, device: str) -> SmallGan:
         return SmallGan(self, device)
 
 

@@ -13,7 +13,7 @@ _said: set[str] = set()
 _collectors: list[list[str]] = []
 
 
-def progress(description: str, **options: Any) -> "tqdm[Any]":
+def progress(description: str, **options: Any) -> tqdm[Any]:
     return tqdm(desc=description, mininterval=0.2 if sys.stderr.isatty() else _LINE_SECONDS, **options)
 
 

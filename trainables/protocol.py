@@ -1,7 +1,5 @@
 """What a search needs from a trainer. Importing this module does not import torch."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass

@@ -35,7 +35,7 @@ def _plain(value: Any) -> Any:
 def _as_option(key: str, value: Any) -> str:
     try:
         return f"{key}={json.dumps(_plain(value), ensure_ascii=False, allow_nan=False)}"
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise BadInput(f"overrides: {key} must hold finite numbers, text, paths, lists or dicts") from None
 
 

@@ -13,7 +13,7 @@ class BadInput(Exception):
     def __str__(self) -> str:
         return "\n".join(self.problems)
 
-    def within(self, source: str) -> "BadInput":
+    def within(self, source: str) -> BadInput:
         return BadInput(*(f"{source}: {problem}" for problem in self.problems))
 
 

@@ -25,7 +25,7 @@ def test_the_console_command_lists_every_other_one(lab):
 
 def test_a_search_runs_under_uv_from_a_subfolder_beside_large_data_and_without_a_home(lab, no_mlflow):
     project = lab.path
-    (project / "pyproject.toml").write_text('[project]\nname = "study"\nversion = "0"\nrequires-python = ">=3.11"\n')
+    (project / "pyproject.toml").write_text('[project]\nname = "study"\nversion = "0"\nrequires-python = ">=3.14"\n')
     lab.path = project / "experiments"
     (lab.path / "data").mkdir(parents=True)
     with (lab.path / "data/large.bin").open("wb") as file:

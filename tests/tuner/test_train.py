@@ -6,6 +6,18 @@ from toy import ToyConfig, expected
 from tests.support.harness import wait_for
 
 TRAIN = ("-m", "tuner.train", "toy.yaml", "--output", "runs/toy")
+LOADING = """
+from multiprocessing import Process
+from pathlib import Path
+from toy import ToyConfig
+
+class LoadingConfig(ToyConfig):
+    def build(self, device):
+        loader = Process(target=lambda: Path(__file__).with_name("loaded").touch())
+        loader.start()
+        loader.join()
+        return super().build(device)
+"""
 
 
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130), (signal.SIGHUP, 129)])
@@ -42,4 +54,20 @@ def test_neither_a_hangup_under_nohup_nor_a_closed_output_stops_it(lab, wrapper)
         process.send_signal(signal.SIGHUP)
     lab.trace.with_suffix(".hold").unlink()
     lab.finish(process)
+    assert lab.result()["trials"][0]["state"] == "completed"
+
+
+def test_a_plug_ins_own_processes_take_what_cannot_be_pickled(lab):
+    """As its DataLoader does with a lambda among the transforms."""
+    (lab.path / "loading.py").write_text(LOADING)
+    lab.write(trainer="loading:LoadingConfig", steps=10)
+    lab.python(*TRAIN)
+    assert (lab.path / "loaded").exists()
+
+
+def test_a_plug_in_may_choose_how_its_processes_start(lab):
+    choice = "import multiprocessing\nmultiprocessing.set_start_method('spawn')\n"
+    (lab.path / "spawning.py").write_text(f"{choice}from toy import ToyConfig")
+    lab.write(trainer="spawning:ToyConfig", steps=10)
+    lab.python(*TRAIN)
     assert lab.result()["trials"][0]["state"] == "completed"

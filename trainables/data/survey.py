@@ -1,7 +1,5 @@
 """A first pass over a source, for what one image cannot tell: the size, the channels and the range of values."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """The GAN's settings. Reading them needs neither torch nor the data."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -12,13 +12,11 @@ from trainables.gan.kernels import Kernels, on_gpu
 from trainables.gan.layers import Conv, convolve, flatten
 from trainables.gan.networks import Networks
 
-Network = TypeVar("Network", bound=nn.Module)
-
 # Up to this many entries, a CPU applies a convolution faster as one matrix.
 _SMALL_MATRIX = 2**16
 
 
-def accelerate(network: Network, batch_size: int, bf16: bool = False) -> Network:
+def accelerate[Network: nn.Module](network: Network, batch_size: int, bf16: bool = False) -> Network:
     """A twin that shares the network's parameters and buffers, so training one trains the other.
 
     It takes several batches joined into one tensor, and keeps their batch statistics apart. Once the weights have

@@ -1,7 +1,5 @@
 """The sizes of the networks, and the names of a checkpoint's files. Importing this module does not import torch."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 from dataclasses import dataclass

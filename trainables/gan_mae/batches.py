@@ -1,7 +1,5 @@
 """Micro-batches, decoded and cropped by worker processes. What they hold does not depend on who made them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
@@ -83,6 +81,7 @@ class Batches(Dataset[tuple[Tensor, Tensor]]):
             batch_size=None,
             sampler=requests,
             num_workers=self.config.workers,
+            multiprocessing_context="fork" if self.config.workers else None,  # or each gets a copy of the images
             pin_memory=self.device.type == "cuda",
             generator=torch.Generator(),  # or it would draw from the global one
         )

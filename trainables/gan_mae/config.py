@@ -1,7 +1,5 @@
 """GAN-MAE's settings. Importing and validating them needs neither torch nor the data."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path

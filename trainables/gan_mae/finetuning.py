@@ -1,7 +1,5 @@
 """Table 10: the encoder as a classifier, trained end to end."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from functools import partial
 

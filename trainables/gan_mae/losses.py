@@ -1,7 +1,5 @@
 """GAN-MAE's losses. Patches are (N, L, P); logits and the mask, true where masked, are (N, L)."""
 
-from __future__ import annotations
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor

@@ -4,8 +4,6 @@ Shapes: N images, L patches an image, V of them visible, P values a patch, W cha
 Pixels are RGB in [-1, 1].
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, Literal
 

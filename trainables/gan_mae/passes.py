@@ -1,7 +1,5 @@
 """The forward and backward passes of one micro-batch. They add to the gradients, and step no optimiser."""
 
-from __future__ import annotations
-
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Listing 1: a generator step, then a discriminator step on the same corrupted images."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 import numpy as np

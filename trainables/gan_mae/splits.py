@@ -1,7 +1,5 @@
 """Training, validation and test images. They stay as they are stored, and are decoded when they are used."""
 
-from __future__ import annotations
-
 import hashlib
 from dataclasses import dataclass, field, replace
 from functools import lru_cache

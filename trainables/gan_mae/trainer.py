@@ -1,7 +1,5 @@
 """What pre-training and fine-tuning share: the loop, the schedule, checkpoints and export."""
 
-from __future__ import annotations
-
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence

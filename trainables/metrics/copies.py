@@ -64,7 +64,7 @@ class CopyFinder:
         sketches = torch.cat([self._sketches(part, range(self.border, self.border + 1)) for part in parts])
         # Each image once: among its own duplicates, the nearest would not stand out.
         self.distinct = np.sort(np.unique(sketches.round(decimals=2).numpy(), axis=0, return_index=True)[1])
-        self.sketches = sketches[self.distinct]
+        self.sketches = sketches[torch.from_numpy(self.distinct)]
 
     def match(self, images: NDArray[np.uint8]) -> Matches:
         """For (N, side, side, C) images of the training images' size."""
@@ -95,7 +95,7 @@ class CopyFinder:
             partial = torch.addmm(squares, queries, block.T, alpha=-2).view(len(both), -1, len(block))
             gaps.append(partial.amin(dim=1) + block.square().sum(dim=1))
         places = torch.cat(gaps, dim=1).topk(min(_CANDIDATES, len(self.distinct)), largest=False).indices
-        return np.take(self.distinct, places.numpy())
+        return self.distinct[np.asarray(places, np.int64)]
 
     def _compare(self, both: Tensor, candidates: NDArray[np.int64]) -> tuple[int, bool]:
         """Which candidate's centre is nearest to a window of the image or its mirror, and whether that is a copy."""

@@ -75,7 +75,7 @@ class _Measuring:
     channels: int
 
     @classmethod
-    def of(cls, sets: list[Set], features: Features, size: int | None) -> "_Measuring":
+    def of(cls, sets: list[Set], features: Features, size: int | None) -> _Measuring:
         """A network takes whole images. Pixels need one shape, by default that of the smaller images."""
         surveys = [survey(item) for item in sets if isinstance(item, Source)]
         if features.network:

@@ -69,7 +69,8 @@ def _smooth(places: np.ndarray) -> np.ndarray:
 
 def _range_bases(dimension: Range, values: list[Any]) -> tuple[np.ndarray, list[Any], np.ndarray]:
     ends = min(values), max(values)
-    at = (np.geomspace if dimension.log else np.linspace)(*ends, _CURVE_POINTS).tolist()
+    spaced = np.geomspace(*ends, _CURVE_POINTS) if dimension.log else np.linspace(*ends, _CURVE_POINTS)
+    at = spaced.tolist()
     if dimension.spacing:
         at = sorted({*ends, *(value for value in map(dimension.nearest, at) if ends[0] < value < ends[1])})
     scale = np.log if dimension.log else np.asarray

@@ -12,14 +12,14 @@ from tuner.record.base import Record
 from tuner.record.folder import Folder
 from tuner.record.model import Evaluation, Trial
 from tuner.record.store import Damaged, is_intact, open_store, store_location
-from tuner.support.files import copy_folder, files_in
+from tuner.support.files import copy_folder, files_in, is_file, is_folder
 
 
 def _is_cut_off(copy: Path, whole: Path) -> bool:
     """Whether `copy` lacks a file of `whole`, or the end of one."""
     for file in files_in(whole):
         twin = copy / file.relative_to(whole)
-        if not twin.is_file():
+        if not is_file(twin):
             return True
         if twin.stat().st_size < file.stat().st_size and file.read_bytes().startswith(twin.read_bytes()):
             return True
@@ -97,7 +97,7 @@ class Checkpoints:
     def _compare_with_best(self, won: Winner) -> bool:
         """For a checkpoint of the first release, which has no checksums. Whether `best/` is a copy to keep."""
         best = self._folder.best
-        if not (best.is_dir() and self._was_published(won)):
+        if not (is_folder(best) and self._was_published(won)):
             return False
         with suppress(Damaged), self.store.reading(won.evaluation) as stored:
             if _is_cut_off(best, stored):
@@ -110,7 +110,7 @@ class Checkpoints:
     def _was_published(self, won: Winner) -> bool:
         try:
             best = Result.model_validate_json(self._folder.result.read_bytes()).best
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return False
         wanted = won.trial.number, won.run.settings["seed"], won.evaluation.step
         return best is not None and (best.trial, best.seed, best.step) == wanted

@@ -28,14 +28,14 @@ class PackedConfig:
     code: Code = field(repr=False)  # the user's, as it was when the command began
 
     @classmethod
-    def pack(cls, plan: Plan, params: Params, code: Code) -> "PackedConfig":
+    def pack(cls, plan: Plan, params: Params, code: Code) -> PackedConfig:
         return cls(plan.spec.trainer, plan.spec.trainer_path, plan.values(params), plan.hidden, code)
 
     @property
     def is_script(self) -> bool:
         return self.trainer == SCRIPT
 
-    def resolving(self, auto: dict[str, Any]) -> "PackedConfig":
+    def resolving(self, auto: dict[str, Any]) -> PackedConfig:
         chosen = {key: value for key, value in auto.items() if self.values.get(key, "auto") == "auto"}
         return replace(self, values=self.values | chosen)
 
@@ -118,7 +118,7 @@ class Refusal:
     problems: tuple[str, ...]
 
     @classmethod
-    def of(cls, error: BadInput | SettingError) -> "Refusal":
+    def of(cls, error: BadInput | SettingError) -> Refusal:
         return cls(error.problems if isinstance(error, BadInput) else (f"config.{error}",))
 
 

@@ -3,15 +3,12 @@
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 from trainables import Diverged
 from tuner.engine.messages import BadCheckpoint, Divergence, Outage, Outcome
 from tuner.errors import describe
 from tuner.policy.decisions import Failure
 from tuner.record.store import Damaged
-
-Reply = TypeVar("Reply")
 
 
 class Interrupt(Exception):
@@ -21,7 +18,7 @@ class Interrupt(Exception):
         self.outcome = outcome
 
 
-def outcome_of(call: Callable[[], Reply]) -> Reply | Outcome:
+def outcome_of[Reply](call: Callable[[], Reply]) -> Reply | Outcome:
     try:
         return call()
     except Interrupt as interrupt:

@@ -4,6 +4,7 @@ import codecs
 import ctypes
 import faulthandler
 import locale
+import multiprocessing
 import os
 import signal
 import sys
@@ -131,10 +132,19 @@ class WorkerProcess:
         os.close(self._writing_end)
 
 
+def _fork_by_default() -> None:
+    """Only a fork gives a trainer's data loaders the pinned code, and what cannot be pickled.
+
+    `set_start_method` may be called only once, which is left to the trainer.
+    """
+    vars(multiprocessing.context._default_context)["_default_context"] = multiprocessing.get_context("fork")
+
+
 def _serve(connection: Connection) -> None:
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     faulthandler.enable()
     faulthandler.register(_SHOW_STACK)
+    _fork_by_default()
     worker = Worker(Rank() if GROUP in os.environ else Alone())
     with suppress(EOFError):
         sources, os.environ["PYTHONPATH"] = connection.recv()  # ours could break another Python that the trainer starts

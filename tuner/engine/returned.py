@@ -12,7 +12,7 @@ from tuner.support.png import png
 def _number(value: Any) -> float | None:
     try:
         return float(value.item() if hasattr(value, "item") else value)  # any array or tensor of one element
-    except (TypeError, ValueError, RuntimeError, OverflowError):
+    except TypeError, ValueError, RuntimeError, OverflowError:
         return None
 
 

@@ -33,7 +33,7 @@ class Search:
         with Publisher(self._record, session.folder, self.checkpoints, with_report=with_report), terminal:
             try:
                 yield
-            except (Stopped, BadInput, RunFailed):
+            except Stopped, BadInput, RunFailed:
                 with suppress(Exception):  # the first error says more
                     self.dispatcher.store_time(0)
                 raise

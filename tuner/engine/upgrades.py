@@ -112,7 +112,7 @@ def _old_defaults(earlier: Snapshot, plan: Plan, users_keys: set[str]) -> tuple[
         own = trial.own_values
         try:
             today, resolved, inactive = plan.dump_as_given(own), plan.settings(own), plan.inactive(own)
-        except (ValidationError, KeyError):
+        except ValidationError, KeyError:
             continue  # the check for changes says so
         choices = context(today)
         for key, value in recorded_settings(earlier, trial).items():

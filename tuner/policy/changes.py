@@ -87,7 +87,7 @@ def _setting_changes(earlier: Snapshot, plan: Plan) -> dict[str, str]:
                     changes[key] = _changed(f"config.{key}", old, plan.shown(trial.own_values).get(key))
             if changes:
                 break
-    except (ValidationError, KeyError):
+    except ValidationError, KeyError:
         return {"trainer": f"trainer: no longer accepts the settings of the recorded trials, {_WAY_OUT}"}
     named = {key: change for key, change in changes.items() if key in plan.spec.config}
     return named or changes

@@ -41,7 +41,7 @@ def _over_time(first: np.ndarray, second: np.ndarray, drift: float, slope: float
 class CurveModel:
     """`earlier` are models of other searches. Their prediction is a feature, whose weight this search's values set."""
 
-    def __init__(self, cube: Cube, curves: Sequence[Curve], earlier: Sequence["CurveModel"] = ()) -> None:
+    def __init__(self, cube: Cube, curves: Sequence[Curve], earlier: Sequence[CurveModel] = ()) -> None:
         self.cube, self.earlier = cube, earlier
         self.trials = np.array([curve.trial for curve in curves])
         self.places = cube.places(curve.params for curve in curves)

@@ -22,7 +22,7 @@ def _identity(plan: Plan, params: Params) -> str | None:
     """None for values that the trainer refuses."""
     try:
         return plan.identity(params)
-    except (ValidationError, KeyError):
+    except ValidationError, KeyError:
         return None
 
 

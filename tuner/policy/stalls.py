@@ -30,13 +30,13 @@ class Pace:
     stalls: int = 0  # in a row
     is_script: bool = False
 
-    def after(self, evaluation: Evaluation) -> "Pace":
+    def after(self, evaluation: Evaluation) -> Pace:
         """A script may print its first value before it trains, and do anything after its last. So it gets more time."""
         if not self.is_script:
             return replace(self, own=max(self.own, evaluation.seconds))
         return replace(self, others=max(self.others, evaluation.seconds)) if evaluation.step > 1 else self
 
-    def as_known_good(self) -> "Pace":
+    def as_known_good(self) -> Pace:
         """For a setting that has run before. A script's first value may take far longer than its later ones."""
         return self if self.is_script else replace(self, own=self.others)
 

@@ -19,7 +19,7 @@ def exclusive(uri: str, name: str) -> Iterator[Callable[[], None]]:
     refusal = f"name: another driver is already running the search {name!r}"
     try:
         url = make_url(uri)
-    except (SQLAlchemyError, ValueError):
+    except SQLAlchemyError, ValueError:
         raise BadInput("TUNER_STORAGE: is not a URI such as postgresql://user@host/database") from None
     if url.get_backend_name() == "sqlite" and url.database:
         with refusing_lock(Path(f"{url.database}.{key:x}.lock"), refusal):

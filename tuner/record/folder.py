@@ -16,7 +16,7 @@ from tuner.record.json_file import JsonRecord
 from tuner.record.model import FORMAT, Frozen, Header, Snapshot
 from tuner.record.store import Store, open_store, store_location
 from tuner.spec.fields import absolute
-from tuner.support.files import check_writable, remove, slug, to_json, write_text
+from tuner.support.files import check_writable, is_file, remove, slug, to_json, write_text
 from tuner.support.redact import redact
 
 Command = Literal["run", "train"]
@@ -53,11 +53,11 @@ class Folder:
         self._lock = self.path / ".lock"
 
     @classmethod
-    def for_spec(cls, name: str, command: Command, output: str | None) -> "Folder":
+    def for_spec(cls, name: str, command: Command, output: str | None) -> Folder:
         return cls(output or f"runs/{slug(name)}{'-train' if command == 'train' else ''}")
 
     def owner(self) -> Owner | None:
-        if not self._owner.is_file():
+        if not is_file(self._owner):
             return None
         stored = json.loads(self._owner.read_bytes())
         check_format(stored, self.path)

@@ -6,7 +6,7 @@ from typing import Any
 
 from tuner.record.base import Change, Record, check_format
 from tuner.record.model import Snapshot, Trial
-from tuner.support.files import write_text
+from tuner.support.files import is_file, write_text
 
 
 class JsonRecord(Record):
@@ -14,7 +14,7 @@ class JsonRecord(Record):
         self._path = path
 
     def read(self) -> Snapshot | None:
-        if not self._path.exists():
+        if not is_file(self._path):
             return None
         stored = json.loads(self._path.read_bytes())
         check_format(stored["header"], self._path)

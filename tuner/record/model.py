@@ -197,7 +197,7 @@ class ScoreKey:
         return f"{self.checkpoint} {'test' if self.purpose == 'test' else self.changes}"
 
     @classmethod
-    def parse(cls, key: object) -> "ScoreKey":
+    def parse(cls, key: object) -> ScoreKey:
         checkpoint, _, rest = str(key).partition(" ")
         return cls(checkpoint, "test") if rest == "test" else cls(checkpoint, "rescore", rest)
 

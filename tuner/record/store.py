@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tuner.record.model import Evaluation, Header
-from tuner.support.files import Changes, copy_folder, files_in, flush, remove, replacing, slug
+from tuner.support.files import Changes, copy_folder, files_in, flush, is_file, is_folder, remove, replacing, slug
 
 
 def checksums(folder: Path) -> dict[str, str]:
@@ -23,7 +23,7 @@ def checksums(folder: Path) -> dict[str, str]:
 
 def is_intact(folder: Path, expected: dict[str, str] | None) -> bool:
     """Further files do no harm: a file manager may have left them."""
-    return folder.is_dir() and (expected is None or expected.items() <= checksums(folder).items())
+    return is_folder(folder) and (expected is None or expected.items() <= checksums(folder).items())
 
 
 class Damaged(Exception):
@@ -99,7 +99,7 @@ class FolderStore(Store):
         folder, journal = self._checkpoints / checkpoint, self._journals / checkpoint
         if is_new:
             folder.mkdir(parents=True)
-        elif not folder.is_dir():
+        elif not is_folder(folder):
             raise Damaged(f"the checkpoint {checkpoint} is missing")
         self._journals.mkdir(exist_ok=True)
         journal.touch()
@@ -124,7 +124,7 @@ class FolderStore(Store):
             raise
 
     def _download(self, checkpoint: str, to: Path) -> None:
-        if (self._checkpoints / checkpoint).is_dir():
+        if is_folder(self._checkpoints / checkpoint):
             copy_folder(self._checkpoints / checkpoint, to)
 
     def exists(self) -> bool:
@@ -139,7 +139,7 @@ class FolderStore(Store):
 
     def picture(self, file: str) -> bytes | None:
         path = self._pictures / Path(file).name
-        return path.read_bytes() if path.exists() else None
+        return path.read_bytes() if is_file(path) else None
 
     def _put_picture(self, file: str, png: bytes) -> None:
         if not (self._pictures / file).exists():

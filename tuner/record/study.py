@@ -29,7 +29,7 @@ from tuner.record.optuna_tables import reopen_trial, trial_states
 from tuner.spec.model import Params
 from tuner.spec.secrets import masked
 from tuner.spec.space import Space, contains
-from tuner.support.files import replacing
+from tuner.support.files import is_file, replacing
 
 
 def sqlite_uri(path: Path) -> str:
@@ -107,7 +107,7 @@ class StudyRecord(Record):
             if isinstance(self._location, str):
                 self._opened = RDBStorage(self._location, engine_kwargs={"pool_pre_ping": True})
             else:
-                if not self._location.exists():
+                if not is_file(self._location):
                     with replacing(self._location) as draft:  # a half-made database could not be opened again
                         RDBStorage(sqlite_uri(draft)).engine.dispose()
                 self._opened = RDBStorage(sqlite_uri(self._location), engine_kwargs={"connect_args": {"timeout": 120}})
@@ -124,7 +124,7 @@ class StudyRecord(Record):
 
     @_without_garbage_collection()
     def read(self) -> Snapshot | None:
-        if isinstance(self._location, Path) and not self._location.exists():
+        if isinstance(self._location, Path) and not is_file(self._location):
             return None
         try:
             notes = self._storage.get_study_user_attrs(self._study_id("trial"))

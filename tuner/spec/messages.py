@@ -55,7 +55,7 @@ def _cause(error: ErrorDetails, known: Any) -> str:
         return f"no such key.{unknown_key_hint(error['loc'][-1], known)}"
     try:
         cause = _CAUSES[kind].format(**error.get("ctx", {}))
-    except (KeyError, ValueError, TypeError):
+    except KeyError, ValueError, TypeError:
         cause = error["msg"].removeprefix("Value error, ").replace("Input should", "must")
     if kind in ("missing", "too_short", "value_error"):
         return cause

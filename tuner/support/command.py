@@ -56,7 +56,7 @@ def add_spec_arguments(arguments: argparse.ArgumentParser, default_output: str) 
 def naming_a_full_disk(folder: Path) -> Iterator[None]:
     try:
         yield
-    except (BadInput, RunFailed):
+    except BadInput, RunFailed:
         raise
     except Exception as error:
         nearest = next(path for path in [folder, *folder.parents] if path.is_dir())

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shutil
+import stat
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,6 +14,24 @@ from typing import Any
 from uuid import uuid4
 
 from tuner.errors import BadInput
+
+
+def _mode(path: Path) -> int:
+    """0 if nothing is there. pathlib says so also of what cannot be read, which would then be replaced or given up."""
+    try:
+        return path.stat().st_mode
+    except OSError as error:
+        if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
+            return 0
+        raise
+
+
+def is_file(path: Path) -> bool:
+    return stat.S_ISREG(_mode(path))
+
+
+def is_folder(path: Path) -> bool:
+    return stat.S_ISDIR(_mode(path))
 
 
 def flush(*paths: Path) -> None:
@@ -62,7 +81,7 @@ def to_json(data: Any) -> str:
 def files_in(folder: Path) -> list[Path]:
     """Without pipes, sockets and links that lead nowhere, and without following a link to a folder."""
     paths = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
-    return sorted(path for path in paths if path.is_file())
+    return sorted(path for path in paths if is_file(path))
 
 
 def folder_size(folder: Path) -> int:
@@ -95,13 +114,13 @@ def copy_folder(source: Path, to: Path, root: Path | None = None) -> None:
     root = root or source.resolve()
     to.mkdir(exist_ok=True)
     for path in source.iterdir():
-        if path.is_file():
+        if is_file(path):
             shutil.copy2(path, to / path.name)
-        elif path.is_dir() and path.is_symlink():
+        elif is_folder(path) and path.is_symlink():
             target = path.resolve()
             inner = os.path.relpath(target, source.resolve())
             (to / path.name).symlink_to(inner if target.is_relative_to(root) else target)
-        elif path.is_dir():
+        elif is_folder(path):
             copy_folder(path, to / path.name, root)
 
 

@@ -26,7 +26,7 @@ def _numbers(group: Path, *files: str) -> list[int] | None:
     """None where a file is missing, or says `max`."""
     try:
         return [int(word) for file in files for word in (group / file).read_text().split()]
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
 
 

@@ -20,5 +20,5 @@ def read(folder: Folder) -> Forecast | None:
     """None until a command has begun to train."""
     try:
         return _FORMAT.validate_json(folder.progress.read_bytes())
-    except (OSError, ValidationError):
+    except OSError, ValidationError:
         return None

@@ -11,7 +11,7 @@ from uuid import uuid4
 from tuner.analysis.compute import seconds
 from tuner.record.model import Snapshot, Trial
 from tuner.spec.space import is_number
-from tuner.support.files import replacing
+from tuner.support.files import is_file, replacing
 
 _START = b'"trial","state","reason",'
 
@@ -57,7 +57,7 @@ def _titles(names: Iterable[str], prefix: str, taken: list[str]) -> list[str]:
 
 def _keep_users_file(path: Path) -> None:
     """The name is a common one for an export of one's own, and a spreadsheet may have saved edits under it."""
-    if path.is_file():
+    if is_file(path):
         with path.open("rb") as file:
             is_ours = file.read(len(_START)) == _START
         if not is_ours:

@@ -18,7 +18,7 @@ from trainables.data.sources import archives, spans
 from trainables.gan_mae import GanMaeConfig
 from trainables.gan_mae.splits import load_splits
 
-KINDS = [*CONTAINERS, "tar.xz", "tar.bz2"]
+KINDS = [*CONTAINERS, "tar.xz", "tar.bz2", "tar.zst"]
 LABELLED = [kind for kind in CONTAINERS if kind != "npy"]
 PIXELS = np.random.default_rng(0).integers(256, size=(6, 8, 8, 3), dtype=np.uint8)
 
@@ -82,12 +82,12 @@ def test_a_container_that_is_cut_off_is_named(kind, keep, folder):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("kind", [*CONTAINERS, "tif", "png"])
+@pytest.mark.parametrize("kind", [*KINDS, "tif", "png"])
 def test_a_changed_byte_never_gives_a_traceback(kind, tmp_path, write_images):
     write_images(tmp_path / "pets/cat", 2)
     (tmp_path / "one").mkdir()
-    file = pack(tmp_path / "pets", kind) if kind in CONTAINERS else tmp_path / f"one/a.{kind}"
-    if kind not in CONTAINERS:
+    file = pack(tmp_path / "pets", kind) if kind in KINDS else tmp_path / f"one/a.{kind}"
+    if kind not in KINDS:
         imagecodecs.imwrite(file, PIXELS[0] * np.uint16(16))
     whole, refused, rng = file.read_bytes(), 0, np.random.default_rng(0)
     for trial, place in enumerate(rng.integers(-120, 120, size=40)):
@@ -97,10 +97,19 @@ def test_a_changed_byte_never_gives_a_traceback(kind, tmp_path, write_images):
         copy.parent.mkdir()
         copy.write_bytes(changed)
         try:
-            load(copy if kind in CONTAINERS else copy.parent)
+            load(copy if kind in KINDS else copy.parent)
         except SettingError as error:
             refused += file.name in str(error)
     assert refused
+
+
+def test_a_damaged_member_in_zstandard_is_named(tmp_path):
+    packed = tmp_path / "a.zip"
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_ZSTANDARD) as archive:
+        archive.writestr("a.png", imagecodecs.png_encode(PIXELS[0]))
+    packed.write_bytes(packed.read_bytes().replace(b"\x28\xb5\x2f\xfd", b"oops"))
+    with pytest.raises(SettingError, match=f"cannot read {packed}"):
+        load(packed)
 
 
 def test_a_damaged_header_does_not_end_a_tar_in_silence(folder):

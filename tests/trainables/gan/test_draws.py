@@ -66,7 +66,7 @@ def test_augment_is_the_chance_of_a_shift_by_up_to_an_eighth_of_the_side(probabi
 
 def test_augmentation_changes_no_other_draw():
     for plain, augmented in zip(batches(2), batches(2, augment=1), strict=True):
-        assert all(map(torch.equal, plain[:-1], augmented[:-1]))
+        assert all(map(torch.equal, plain[:-1], augmented[:-1], strict=True))
 
 
 def test_a_shift_moves_each_image_fills_with_grey_and_passes_gradients_back():

@@ -1,5 +1,6 @@
 import multiprocessing
 
+import pytest
 import torch
 
 from trainables.data import files
@@ -42,3 +43,8 @@ def test_only_the_images_of_the_current_micro_batch_are_decoded(write_classes, t
     monkeypatch.setattr(files, "decode", lambda stored, ranges: opened.append(stored) or decode(stored, ranges))
     next(next(updates))
     assert len(opened) == 4
+
+
+def test_workers_share_the_images_and_get_no_copy(monkeypatch):
+    monkeypatch.setattr(Batches, "__reduce_ex__", lambda *_: pytest.fail("the images were pickled"))
+    assert torch.equal(images(stream("digits", range(1), workers=1)), images(stream("digits", range(1))))

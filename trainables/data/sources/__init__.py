@@ -1,5 +1,6 @@
 """Where images lie: a folder, an archive, arrays or parquet files. Each kind is a `Source`."""
 
+import stat
 from pathlib import Path
 
 from trainables.data.files import FORMAT_NAMES
@@ -11,7 +12,7 @@ from trainables.protocol import SettingError
 
 __all__ = ["Source", "open_parts", "open_source", "open_training"]
 
-_TAR_SUFFIXES = (".tar", ".gz", ".tgz", ".bz2", ".tbz2", ".xz", ".txz")
+_TAR_SUFFIXES = (".tar", ".gz", ".tgz", ".bz2", ".tbz2", ".xz", ".txz", ".zst", ".tzst")
 
 
 def open_source(path: Path) -> Source:
@@ -40,9 +41,10 @@ def open_training(path: Path) -> Source:
 
 def _is_folder(path: Path) -> bool:
     with reading(path):
-        if not path.exists():
-            raise SettingError("data", f"no such folder or file: {path}")
-        return path.is_dir()
+        try:
+            return stat.S_ISDIR(path.stat().st_mode)
+        except FileNotFoundError, NotADirectoryError:
+            raise SettingError("data", f"no such folder or file: {path}") from None
 
 
 def _split_folders(path: Path) -> tuple[Path, Path] | None:

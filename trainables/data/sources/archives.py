@@ -11,6 +11,7 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
+from compression.zstd import ZstdError
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -41,9 +42,10 @@ from trainables.protocol import SettingError
 MOST_MEMBERS = 2_000_000
 MOST_BYTES = 256 * 2**30  # of all members, unpacked
 MOST_FILE_BYTES = 256 * 2**20  # of one image file, which is held in memory
+_BAD_COMPRESSION = (zlib.error, lzma.LZMAError, ZstdError)
 # zipfile raises RuntimeError for a password, and for a compression that it lacks.
-ZIP_DAMAGE = (zipfile.BadZipFile, RuntimeError, zlib.error, lzma.LZMAError)
-_TAR_DAMAGE = (tarfile.TarError, zlib.error, lzma.LZMAError)
+ZIP_DAMAGE = (zipfile.BadZipFile, RuntimeError, *_BAD_COMPRESSION)
+_TAR_DAMAGE = (tarfile.TarError, *_BAD_COMPRESSION)
 _UTF_8_NAME = 0x800
 _MOST_LINKS_IN_A_ROW = 8
 _MOST_PADDING = 2**24  # zeros after the end of a tar
@@ -136,7 +138,7 @@ def _listed_once(path: Path, list_members: Callable[[Path], list[Member]]) -> li
     return [Member(*member) for member in json.loads((entry / "members.json").read_bytes())]
 
 
-def open_zip(path: Path) -> "Zip":
+def open_zip(path: Path) -> Zip:
     return Zip.of(path, _listed_once(path, _list_zip))
 
 
@@ -187,7 +189,7 @@ class Zip(Archive):
         return _Zipped(self.path, self.version, np.array([member.position for member in self.members]))
 
 
-def open_tar(path: Path) -> "Tar":
+def open_tar(path: Path) -> Tar:
     return Tar.of(path, _listed_once(path, _list_tar))
 
 

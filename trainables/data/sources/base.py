@@ -64,7 +64,7 @@ class Source(ABC):
         except SettingError:
             return None
 
-    def divided(self) -> "tuple[Source, Source] | None":
+    def divided(self) -> tuple[Source, Source] | None:
         """The training and the held-out images, if the source has both."""
         return None
 

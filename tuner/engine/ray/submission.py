@@ -1,7 +1,5 @@
 """A search as a Ray job: submitting, following and stopping it."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 import shlex

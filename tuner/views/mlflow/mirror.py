@@ -1,7 +1,5 @@
 """Copies the record to MLflow from a thread, so that a slow or absent server never holds up training."""
 
-from __future__ import annotations
-
 import logging
 import threading
 import time

@@ -1,7 +1,5 @@
 """Reaching MLflow: the embedded database or the user's server. MLflow is imported only once that is safe."""
 
-from __future__ import annotations
-
 import os
 import sqlite3
 from contextlib import closing
@@ -13,7 +11,7 @@ from tuner.errors import BadInput
 from tuner.record.folder import Folder
 from tuner.record.study import sqlite_uri
 from tuner.support import logs
-from tuner.support.files import replacing
+from tuner.support.files import is_file, replacing
 from tuner.support.privacy import keep_local
 
 if TYPE_CHECKING:
@@ -92,7 +90,7 @@ def connect(folder: Folder) -> MlflowClient:
         uri = _with_login_in_variables(uri)
         mlflow.set_tracking_uri(uri)  # MLflow resolves a proxied artifact's address through this
     else:
-        if not folder.mlflow.exists():
+        if not is_file(folder.mlflow):
             with replacing(folder.mlflow) as draft:  # a half-made database could not be opened again
                 mlflow.MlflowClient(sqlite_uri(draft)).search_experiments()
         follow_move(folder.mlflow, artifact_root(folder))
