@@ -1,7 +1,6 @@
 """Downloads that show their progress, resume where they were cut off, and count only once their hash is right."""
 
 import hashlib
-import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -27,7 +26,7 @@ class Remote:
     digest: str
 
     def is_in(self, path: Path) -> bool:
-        if not os.path.isfile(path):  # noqa: PTH113  (Path raises where a folder may not be entered)
+        if not path.is_file():
             return False
         with path.open("rb") as file:
             return hashlib.file_digest(file, self.algorithm).hexdigest() == self.digest
@@ -65,14 +64,14 @@ def download(remote: Remote) -> Path:
 
 def download_from_hub(repository: str, file: str) -> Path:
     """A large file from Hugging Face, which publishes its hash. Its own client resumes no earlier run's download."""
-    from huggingface_hub import constants, get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
 
     if isinstance(theirs := try_to_load_from_cache(repository, file), str):
         return Path(theirs)
     name = f"{repository}/{file}".replace("/", "--")
-    if ours := next(filter(os.path.isfile, _places(name)), None):
+    if ours := next(filter(Path.is_file, _places(name)), None):
         return ours
-    about = get_hf_file_metadata(hf_hub_url(repository, file), timeout=constants.HF_HUB_ETAG_TIMEOUT)
+    about = get_hf_file_metadata(hf_hub_url(repository, file), timeout=STALL_SECONDS)
     return download(Remote(about.location, name, "sha256", str(about.etag)))
 
 

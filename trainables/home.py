@@ -10,7 +10,7 @@ from trainables.protocol import SettingError
 
 def writable_or_spare(folder: Path, spare_name: str) -> Path:
     """`folder` if it can be made and written, or else one of this user's own among the temporary files."""
-    nearest = next(path for path in (folder, *folder.parents) if os.path.exists(path))  # noqa: PTH110  (never raises)
+    nearest = next(path for path in (folder, *folder.parents) if path.exists())
     if nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK):
         return folder
     spare = Path(tempfile.gettempdir(), f"gan-tuner-{os.getuid()}")
