@@ -61,26 +61,27 @@ def plain(config: GanConfig, device: str) -> Steps:
     return PlainTrainer(config, device).train
 
 
-def peer_networks(width: float) -> tuple[Any, Any] | None:
-    """torch-mimicry's SSGAN ResNet-32, G and D, if it is installed."""
+def has_peer() -> bool:
+    return importlib.util.find_spec("torch_mimicry") is not None
+
+
+def peer_networks(width: float) -> tuple[Any, Any]:
+    """torch-mimicry's SSGAN ResNet-32: G and D."""
     spec = importlib.util.find_spec("torch_mimicry")
-    if spec is None:
-        return None
+    assert spec, INSTALL_PEER
     # Its top-level module imports TensorFlow for the metrics, so it is registered without being run.
     sys.modules.setdefault("torch_mimicry", importlib.util.module_from_spec(spec))
     nets = importlib.import_module("torch_mimicry.nets.ssgan")
     return nets.SSGANGenerator32(ngf=round(256 * width)), nets.SSGANDiscriminator32(ndf=round(128 * width))
 
 
-def peer(config: GanConfig, device: str, bf16: bool = False) -> Steps | None:
+def peer(config: GanConfig, device: str, bf16: bool = False, channels_last: bool = False) -> Steps:
     """The peer's own `train_step`s, with the real batch already on the device and no logging.
 
-    `bf16` gives it our formats, which it does not ship with: autocast and channels-last.
+    `bf16` and `channels_last` give it our formats, which it does not ship with.
     """
     networks = peer_networks(config.width)
-    if networks is None:
-        return None
-    layout = torch.channels_last if bf16 else torch.contiguous_format
+    layout = torch.channels_last if channels_last else torch.contiguous_format
     generator, discriminator = (network.to(device, memory_format=layout) for network in networks)
     for_g, for_d = (torch.optim.Adam(net.parameters(), config.lr, (config.beta1, config.beta2)) for net in networks)
     images = torch.rand(config.batch_size, 3, 32, 32, device=device) * 2 - 1

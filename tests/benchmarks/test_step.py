@@ -24,19 +24,39 @@ def test_the_ratio_is_the_baselines_time_over_ours(capsys):
     assert float(ratio) == pytest.approx(float(plain) / float(ours), rel=0.05)
 
 
-def test_bf16_is_timed_where_the_hardware_has_it_and_a_missing_peer_is_named(capsys, monkeypatch):
+def test_each_form_is_compared_with_the_fastest_baseline_of_its_own_precision(capsys, monkeypatch):
+    seconds = {
+        "torch-mimicry": 12,
+        "torch-mimicry, channels-last": 8,
+        "torch-mimicry, bf16, channels-last": 3,
+        "its plain form": 20,
+        "fp32": 4,
+        "bf16": 2,
+    }
+
+    def made_up_times(subjects, *_):
+        for subject in subjects.values():
+            subject(1)
+        return {name: seconds[name] for name in subjects}
+
     monkeypatch.setattr(step, "use_bf16", lambda *_: True)
-    monkeypatch.setattr(step_subjects, "peer_networks", lambda _: None)
+    monkeypatch.setattr(step_subjects, "step_times", made_up_times)
     step.main(SMALL)
-    printed = capsys.readouterr().out
-    assert re.search(r"bf16 +[\d.]+ ms +[\d.]+× as fast", printed)
-    assert "not measured: pip install --no-deps torch-mimicry" in printed
+    assert re.findall(r"(\w+) +[\d.]+ ms +([\d.]+)× as fast as (.*)", capsys.readouterr().out) == [
+        ("fp32", "2.00", "torch-mimicry, channels-last"),
+        ("bf16", "1.50", "torch-mimicry, bf16, channels-last"),
+        ("fp32", "5.00", "its plain form"),
+    ]
+
+
+def test_a_missing_peer_is_named(capsys, monkeypatch):
+    monkeypatch.setattr(step_subjects, "has_peer", lambda: False)
+    step.main(SMALL)
+    assert "not measured: pip install --no-deps torch-mimicry" in capsys.readouterr().out
 
 
 def test_with_the_peers_weights_our_discriminator_has_the_peers_loss():
     networks = step_subjects.peer_networks(1 / 16)
-    if networks is None:
-        pytest.skip(step_subjects.INSTALL_PEER)
     peer = networks[1]
     peer(torch.zeros(1, 3, 32, 32))  # one power iteration
     config = GanConfig(**step_subjects.SSGAN, width=1 / 16, batch_size=8)
