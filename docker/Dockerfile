@@ -16,7 +16,7 @@ COPY trainables trainables
 COPY tuner tuner
 
 # A new volume takes the owner of the folder that it is mounted on, so those folders are made here.
-# The linter takes the project's own folder for an unpinned package.
+# hadolint mistakes the project's own folder for an unpinned package.
 # hadolint ignore=DL3013
 RUN pip install --no-cache-dir ".[cluster]" \
     && useradd --create-home --uid 1000 tuner \

@@ -1,9 +1,9 @@
-# A Ray cluster with its stores on one host. docs/cluster.md says how to make docker/.env, which holds the secrets.
+# A Ray cluster with PostgreSQL, S3 storage and MLflow on one host. The secrets are in docker/.env: see docs/cluster.md.
 name: gan-tuner
 
 x-secrets:
   postgres: &postgres-password ${POSTGRES_PASSWORD:?set it in docker/.env}
-  # Ray's, and MLflow's too: whoever can submit a job can read everything anyway.
+  # Ray and MLflow share one token, because anyone who can submit a job can read everything anyway.
   token: &token ${RAY_AUTH_TOKEN:?set it in docker/.env}
   s3: &s3-keys
     AWS_ACCESS_KEY_ID: tuner
@@ -82,8 +82,8 @@ services:
     restart: unless-stopped
     environment:
       <<: *s3-keys
-      # Beside the S3 port opens one for gRPC, which hands out accounts to anyone, and which the host's users can reach
-      # at the container's address. It has no switch. With TLS on and no certificate, it accepts no connection.
+      # SeaweedFS also opens a gRPC port that gives an account to anyone, and the host's users can reach it at the
+      # container's address. No option turns it off, but with TLS on and no certificate it accepts no connection.
       WEED_GRPC_S3_CERT: /dev/null
       WEED_GRPC_S3_KEY: /dev/null
       WEED_GRPC_CA: /dev/null
@@ -95,7 +95,8 @@ services:
 
   bucket:
     <<: *tuner
-    # The only one that builds: several builds of one tag collide. All others that use the image depend on this one.
+    # Only this service builds the image, because parallel builds of one tag collide. The other services that use the
+    # image depend on this one.
     build: {context: .., dockerfile: docker/Dockerfile}
     pull_policy: build
     restart: on-failure
@@ -117,7 +118,8 @@ services:
       - --host=0.0.0.0
       - --port=5000
       - --workers=1
-      # The configuration asks for the token. MLflow refuses its own --allowed-hosts beside Gunicorn, but reads this.
+      # This Gunicorn configuration requires the token. MLflow refuses --allowed-hosts together with Gunicorn options,
+      # so the hosts are set through the environment.
       - >-
         --gunicorn-opts=--config=python:tuner.views.mlflow.access --threads=8
         --env=MLFLOW_SERVER_ALLOWED_HOSTS=mlflow:*,localhost:*,127.0.0.1:*
@@ -160,7 +162,7 @@ services:
   gpu-worker:
     <<: *worker
     profiles: [gpu]
-    shm_size: 32gb # only a limit. The loaders of eight cards hand over their batches here
+    shm_size: 32gb # an upper limit; the data loaders of eight GPUs pass their batches through shared memory
     deploy:
       resources:
         reservations:

@@ -14,7 +14,7 @@ from trainables.metrics import Distance  # added
 
 parser = argparse.ArgumentParser(description="Train a DCGAN on the 8×8 digits, or on a folder of images.")
 parser.add_argument("--data", type=Path, help="a folder of JPEG or PNG files (default: the digits)")
-parser.add_argument("--size", type=int, default=32, choices=[8, 16, 32, 64], help="of the folder's images")
+parser.add_argument("--size", type=int, default=32, choices=[8, 16, 32, 64], help="the side to resize --data to")
 parser.add_argument("--epochs", type=int, default=20)
 parser.add_argument("--batch-size", type=int, default=32)
 parser.add_argument("--lr", type=float, default=0.0002)
@@ -28,7 +28,7 @@ NOISE = 32
 
 
 def read_images() -> torch.Tensor:
-    """In [-1, 1]."""
+    """The training images, with values in [-1, 1]."""
     if args.data is None:
         return torch.tensor(load_digits().images, dtype=torch.float32)[:, None] / 8 - 1
     from PIL import Image, ImageOps
@@ -40,7 +40,7 @@ def read_images() -> torch.Tensor:
 
 
 def networks(channels: int, size: int) -> tuple[nn.Module, nn.Module]:
-    widths = [args.width * 2**level for level in range(int(math.log2(size)) - 2)]  # from the image inwards
+    widths = [args.width * 2**level for level in range(int(math.log2(size)) - 2)]  # largest feature map first
     up = [nn.ConvTranspose2d(widths[0], channels, 4, 2, 1), nn.Tanh()]
     down = [nn.Conv2d(channels, widths[0], 4, 2, 1), nn.LeakyReLU(0.2)]
     for width in widths[:-1]:

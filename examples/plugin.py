@@ -15,10 +15,15 @@ from trainables import Measurement, Objective, PathSetting, TrainerConfig
 from trainables.data.images import load_images
 from trainables.metrics import Distance
 
-NOISE, BATCH, SAMPLES, R1_WEIGHT = 32, 64, 1000, 0.5
+NOISE = 32  # the length of the generator's input
+BATCH = 64
+SAMPLES = 1000  # generated images in each evaluation
+R1_WEIGHT = 0.5
 
 
 class SmallGanConfig(TrainerConfig):
+    """The settings. `Measurement` marks those that change how the objective is measured, and so cannot be searched."""
+
     data: Annotated[str, PathSetting(("digits",)), Measurement(rescore=False)] = "digits"  # or a folder
     size: Annotated[int, Measurement(rescore=False)] = 8
     lr: float = Field(default=0.0002, gt=0)
@@ -33,6 +38,8 @@ class SmallGanConfig(TrainerConfig):
 
 
 class SmallGan:
+    """A search needs `train`, `evaluate`, `save` and `load`. `rescore`, `pictures` and `sample` are optional."""
+
     def __init__(self, config: SmallGanConfig, device: str) -> None:
         pixels = load_images(config.data, config.size).pixels
         self.images = torch.from_numpy(pixels).to(device)
@@ -46,7 +53,7 @@ class SmallGan:
         self.critic.to(device)
         self.g_optimiser = torch.optim.Adam(self.generator.parameters(), config.lr, (config.beta1, 0.999))
         self.d_optimiser = torch.optim.Adam(self.critic.parameters(), config.lr, (config.beta1, 0.999))
-        self.random = torch.Generator().manual_seed(config.seed)  # its own, so that it can be saved
+        self.random = torch.Generator().manual_seed(config.seed)  # not the global one, so that `save` can store it
 
     def _generate(self, count: int, random: torch.Generator) -> Tensor:
         images: Tensor = self.generator(torch.randn(count, NOISE, generator=random).to(self.images.device))
@@ -57,9 +64,9 @@ class SmallGan:
             reals = self.images[torch.randint(len(self.images), (BATCH,), generator=self.random)] / 127.5 - 1
             fakes = self._generate(BATCH, self.random)
             real_scores = self.critic(reals.requires_grad_())
-            (slope,) = torch.autograd.grad(real_scores.sum(), reals, create_graph=True)
+            (gradient,) = torch.autograd.grad(real_scores.sum(), reals, create_graph=True)
             d_loss = F.softplus(-real_scores).mean() + F.softplus(self.critic(fakes.detach())).mean()
-            d_loss = d_loss + R1_WEIGHT * slope.square().sum() / BATCH
+            d_loss = d_loss + R1_WEIGHT * gradient.square().sum() / BATCH
             self.d_optimiser.zero_grad()
             d_loss.backward()
             self.d_optimiser.step()
@@ -83,7 +90,8 @@ class SmallGan:
         return {"samples": self._samples(64, 0), "real": self.images[:64]}
 
     def sample(self, count: int, seed: int) -> Iterator[NDArray[np.uint8]]:
-        yield ((self._samples(count, seed) + 1) * 127.5).round().byte().cpu().numpy()
+        pixels = (self._samples(count, seed) + 1) * 127.5
+        yield pixels.round().byte().cpu().numpy()
 
     def _parts(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("generator", "critic", "g_optimiser", "d_optimiser")}

@@ -1,4 +1,5 @@
-# Dist-GAN with the MS task and the paper's CNN on STL-10, at full length. Needs a GPU.
+# Dist-GAN with the MS rotation task on STL-10, with the CNN and the training length of Tran et al. (2019).
+# Needs a GPU.
 trainer: gan
 config:
   data: stl10

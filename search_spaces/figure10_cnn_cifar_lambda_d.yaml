@@ -1,4 +1,5 @@
-# Figure 10, second row: the weight of the MS task in D, for the CNN on CIFAR-10. Needs a GPU.
+# Figure 10 of Tran et al. (2019), second row: the weight of the MS task in the discriminator,
+# for the CNN on CIFAR-10. Needs a GPU.
 trainer: gan
 config:
   data: cifar10

@@ -1,4 +1,5 @@
-# Figure 10, first row: the weight of the MS task in G, for the CNN on CIFAR-10. Needs a GPU.
+# Figure 10 of Tran et al. (2019), first row: the weight of the MS task in the generator,
+# for the CNN on CIFAR-10. Needs a GPU.
 trainer: gan
 config:
   data: cifar10

@@ -1,4 +1,5 @@
-# Figure 7: the weight of the SS task in D, with none in G, and the probe of Figure 7c. Needs a GPU.
+# Figure 7 of Tran et al. (2019): the weight of the SS task in the discriminator, with a weight of 0 in the generator.
+# It also reports the linear probe's accuracy, as in Figure 7c. Needs a GPU.
 trainer: gan
 config:
   data: cifar10

@@ -1,4 +1,5 @@
-# Figure 8a: the weight of the SS task in SSGAN's G, beside SSGAN with the MS task. Needs a GPU.
+# Figure 8a of Tran et al. (2019): the weight of the SS task in SSGAN's generator, compared with SSGAN with the MS task.
+# Needs a GPU.
 trainer: gan
 config:
   data: cifar10

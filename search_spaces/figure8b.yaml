@@ -1,4 +1,4 @@
-# Figure 8b: the weight of the SS task in Dist-GAN's G. Needs a GPU.
+# Figure 8b of Tran et al. (2019): the weight of the SS task in Dist-GAN's generator. Needs a GPU.
 trainer: gan
 config:
   data: cifar10

@@ -1,4 +1,5 @@
-# Figure 8c: Dist-GAN with the MS task (λg = 0.1) beside the SS task at its best (λg = 0). Needs a GPU.
+# Figure 8c of Tran et al. (2019): Dist-GAN with the MS task (λg = 0.1), compared with the SS task at its best weight
+# (λg = 0). Needs a GPU.
 trainer: gan
 config:
   data: cifar10

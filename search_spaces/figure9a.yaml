@@ -1,4 +1,4 @@
-# Figure 9a: the weight of the MS task in G. Needs a GPU.
+# Figure 9a of Tran et al. (2019): the weight of the MS task in the generator. Needs a GPU.
 trainer: gan
 config:
   data: cifar10

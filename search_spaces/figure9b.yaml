@@ -1,4 +1,4 @@
-# Figure 9b: the weight of the MS task in D. Needs a GPU.
+# Figure 9b of Tran et al. (2019): the weight of the MS task in the discriminator. Needs a GPU.
 trainer: gan
 config:
   data: cifar10

@@ -1,4 +1,4 @@
-# GAN-MAE pre-training of ViT-S on CIFAR-10, in 64 patches, for 200 epochs. Needs a GPU.
+# GAN-MAE pre-training of ViT-S on CIFAR-10 for 200 epochs, with 64 patches per image. Needs a GPU.
 trainer: gan_mae
 config:
   data: cifar10

@@ -1,5 +1,6 @@
-# Figure 4, accuracy against FLOPs: ViT-B on ImageNet, 200 epochs of GAN-MAE and about 800 of MAE. Needs 8 GPUs.
-# Name the folder that holds train and val with --set config.data=FOLDER.
+# Figure 4 of Fei et al. (2023): accuracy against FLOPs, for 200 epochs of GAN-MAE and about 800 of MAE.
+# It trains ViT-B on ImageNet. Needs 8 GPUs.
+# Give the folder that contains train/ and val/ with --set config.data=FOLDER.
 trainer: gan_mae
 config:
   data: imagenet
@@ -13,5 +14,5 @@ search:
 sampler: grid
 steps: 62070
 evaluate_every: 6207
-resources: {gpus: 8} # 4,096 = 8 × 256 images × 2 passes. For fewer: --set resources.gpus=N
+resources: {gpus: 8} # a batch of 4,096 is 2 passes of 256 images on each GPU. For fewer GPUs: --set resources.gpus=N
 cpu_alternative: gan_mae_figure4_cpu

@@ -1,4 +1,5 @@
-# Figure 4 in a minute on the CPU: a tiny ViT on the digits, 33 epochs of GAN-MAE and MAE for the same FLOPs.
+# A small version of Figure 4 of Fei et al. (2023): 33 epochs of GAN-MAE, and plain MAE with the same FLOPs.
+# It trains a tiny ViT on the digits, and takes a minute on a CPU.
 trainer: gan_mae
 config:
   data: digits

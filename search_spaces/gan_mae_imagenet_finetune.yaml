@@ -1,5 +1,6 @@
-# The paper's fine-tuning (Table 10): ViT-B on ImageNet for 100 epochs; ViT-S takes three times the steps. Needs 8 GPUs.
-# It starts from runs/gan_mae_imagenet. Name the images with --set config.data=FOLDER.
+# Fine-tuning as in Table 10 of Fei et al. (2023): ViT-B on ImageNet for 100 epochs. Needs 8 GPUs.
+# It starts from the best encoder in runs/gan_mae_imagenet. For ViT-S, use three times as many steps.
+# Give the folder that contains train/ and val/ with --set config.data=FOLDER.
 trainer: gan_mae
 config:
   data: imagenet
@@ -17,5 +18,5 @@ steps: 124140
 evaluate_every: 6207
 asha: {grace_steps: 12414, reduction_factor: 3}
 confirm: {finalists: 1, seeds: 3, baseline_seeds: 4}
-resources: {gpus: 8} # 1,024 = 8 × 128 images. For fewer: --set resources.gpus=N
+resources: {gpus: 8} # a batch of 1,024 is 128 images on each GPU. For fewer GPUs: --set resources.gpus=N
 cpu_alternative: gan_mae_quickstart_finetune

@@ -1,5 +1,6 @@
-# The paper's plain MAE baseline: ViT-B on ImageNet for 800 epochs; twice the steps give its 1,600. Needs 8 GPUs.
-# Name the folder that holds train and val with --set config.data=FOLDER.
+# The plain MAE baseline of Fei et al. (2023): ViT-B on ImageNet for 800 epochs. Needs 8 GPUs.
+# For the paper's run of 1,600 epochs, double the steps.
+# Give the folder that contains train/ and val/ with --set config.data=FOLDER.
 trainer: gan_mae
 config:
   data: imagenet
@@ -18,5 +19,5 @@ steps: 248280
 evaluate_every: 12414
 asha: {grace_steps: 24828, reduction_factor: 3}
 confirm: {finalists: 1, seeds: 3, baseline_seeds: 4}
-resources: {gpus: 8} # 4,096 = 8 × 256 images × 2 passes. For fewer: --set resources.gpus=N
+resources: {gpus: 8} # a batch of 4,096 is 2 passes of 256 images on each GPU. For fewer GPUs: --set resources.gpus=N
 cpu_alternative: gan_mae_quickstart

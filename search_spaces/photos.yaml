@@ -1,4 +1,5 @@
-# photos_cpu's recipe, twice as wide and much longer. Name the folder with --set config.data=FOLDER. Needs a GPU.
+# RpGAN for your own images: the settings of photos_cpu, with networks twice as wide and much longer training.
+# Give the folder of images with --set config.data=FOLDER. Needs a GPU.
 trainer: gan
 config:
   data: photos

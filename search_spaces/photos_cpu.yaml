@@ -1,5 +1,6 @@
-# The best recipe that we know for a folder of images, sized for a laptop. Give it with --set config.data=FOLDER.
-# Its distance is on ResNet-18 features, so it is not a FID.
+# RpGAN for your own images: the best settings that we have found, at a size that a laptop can train.
+# Give the folder of images with --set config.data=FOLDER.
+# The distance uses ResNet-18 features, so it is not an FID.
 trainer: gan
 config:
   data: photos

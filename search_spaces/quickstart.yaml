@@ -1,4 +1,5 @@
-# A whole search in minutes on two CPU cores: a small Dist-GAN with the MS task learns 8×8 digits. Downloads nothing.
+# A complete search with a small Dist-GAN and the MS rotation task, on 8×8 digits.
+# It takes minutes on two CPU cores, and downloads nothing.
 trainer: gan
 config:
   data: digits

@@ -1,4 +1,5 @@
-# Dist-GAN with the MS task and the paper's ResNet on CIFAR-10, at full length. Needs a GPU.
+# Dist-GAN with the MS rotation task on CIFAR-10, with the ResNet and the training length of Tran et al. (2019).
+# Needs a GPU.
 trainer: gan
 config:
   data: cifar10

@@ -1,5 +1,5 @@
-# resnet_cifar's search, narrow and short enough for a laptop. So short a run needs a higher learning rate.
-# Its distance is on ResNet-18 features, so it is not a FID.
+# A small version of resnet_cifar for a laptop: narrower networks and fewer steps, and so a higher learning rate.
+# The distance uses ResNet-18 features, so it is not an FID.
 trainer: gan
 config:
   data: cifar10

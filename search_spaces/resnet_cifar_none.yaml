@@ -1,4 +1,5 @@
-# resnet_cifar without a rotation task, and so without its two weights: the same budget. Needs a GPU.
+# Like resnet_cifar, with the same budget, but without a rotation task. So lambda_d and lambda_g are not searched.
+# Needs a GPU.
 trainer: gan
 config:
   data: cifar10

@@ -1,4 +1,5 @@
-# resnet_cifar with the model of the authors' released code, which the published λ belong to. Needs a GPU.
+# Like resnet_cifar, but with the discriminator and the task's losses of the authors' released code.
+# The published values of λd and λg belong to this version. Needs a GPU.
 trainer: gan
 config:
   data: cifar10

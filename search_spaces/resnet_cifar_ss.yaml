@@ -1,4 +1,5 @@
-# resnet_cifar with the original rotation task (SS) in place of MS: the same ranges and budget. Needs a GPU.
+# Like resnet_cifar, with the same ranges and budget, but with the original rotation task (SS) instead of MS.
+# Needs a GPU.
 trainer: gan
 config:
   data: cifar10

@@ -33,124 +33,165 @@ _ONLY_FOR = {
 
 
 class GanMaeConfig(TrainerConfig):
-    """Pre-training or fine-tuning of a ViT. Small, base and large default to the paper's recipe."""
+    """Pre-training or fine-tuning of a ViT. For `small`, `base` and `large`, the defaults are those of the paper."""
 
     data: Annotated[str, PathSetting(DATASETS), Measurement(rescore=False)] = Field(
         default="digits",
         min_length=1,
-        description=f"{', '.join(DATASETS)}, or labelled images: a folder or archive with one folder per class, "
-        "an .npz, or parquet. They may be divided into train and test (or val).",
+        description=f"The labelled images: a dataset ({', '.join(DATASETS)}), or the path of a folder or archive with "
+        "one folder per class, or of an .npz or parquet file. Your images may be split into train and "
+        "test (or val).",
     )
     stage: Annotated[Literal["pretrain", "finetune"], Measurement(rescore=False)] = Field(
-        default="pretrain", description="What to train. finetune by default when `pretrained` is set."
+        default="pretrain",
+        description="Whether to pre-train an encoder or to fine-tune a classifier. Default: `finetune` if "
+        "`pretrained` is set.",
     )
     pretrained: Annotated[Path | None, Measurement(rescore=False)] = Field(
         default=None,
-        description="An earlier search's output folder. Its best encoder is fine-tuned, "
-        "and gives `model`, `image_size` and `patch_size`.",
+        description="The output folder of an earlier search. Its best encoder is fine-tuned, and determines `model`, "
+        "`image_size` and `patch_size`.",
     )
 
-    model: ModelSize = Field(default="tiny", description="ViT-S, B or L, or a tiny ViT for small images.")
+    model: ModelSize = Field(
+        default="tiny",
+        description="The size of the ViT: `small`, `base` and `large` are ViT-S, ViT-B and ViT-L, and `tiny` is for "
+        "small images.",
+    )
     image_size: int = Field(
         default=8,
         ge=2,
         le=1024,
-        description="Side of the input. By default a named dataset's own; "
-        "for your own images 224, or 32 with the tiny model.",
+        description="The side of the input images in pixels. Default: a named dataset's own size; for your own "
+        "images, 32 with `tiny` and 224 with a larger model.",
     )
     patch_size: int = Field(
-        default=4, ge=1, le=64, description="Side of a patch. By default 4, 8 from 64 pixels, and 16 from 128."
+        default=4,
+        ge=1,
+        le=64,
+        description="The side of a patch in pixels. Default: 4 for images below 64 pixels, 8 below 128, otherwise 16.",
     )
 
     base_lr: float = Field(
         default=1.2e-2,
         gt=0,
-        description="The peak learning rate is this × batch_size / 256. "
-        "Beyond tiny, by default 1.4e-4, or 5e-4 for fine-tuning.",
+        description="The base learning rate. The peak learning rate is `base_lr` × `batch_size` / 256. Default: for "
+        "models larger than `tiny`, 1.4e-4 in pre-training and 5e-4 in fine-tuning.",
     )
     beta1: float = Field(default=0.9, ge=0, lt=1, description="AdamW's β₁.")
-    beta2: float = Field(default=0.95, ge=0, lt=1, description="AdamW's β₂. By default 0.999 for fine-tuning.")
-    weight_decay: float = Field(default=0.05, ge=0, description="AdamW's decay, on weight matrices only.")
+    beta2: float = Field(default=0.95, ge=0, lt=1, description="AdamW's β₂. Default: 0.999 in fine-tuning.")
+    weight_decay: float = Field(
+        default=0.05, ge=0, description="AdamW's weight decay, which applies to weight matrices only."
+    )
     warmup: float = Field(
         default=0.05,
         ge=0,
         lt=1,
-        description="Share of the run in which the rate rises, before its cosine decay. "
-        "By default 5/300 for fine-tuning the small model.",
+        description="The fraction of the run during which the learning rate rises, before its cosine decay. Default: "
+        "5/300 when fine-tuning `small`.",
     )
     batch_size: int = Field(
-        default=32, ge=1, description="Images in one step. Beyond tiny, by default 4096, or 1024 for fine-tuning."
+        default=32,
+        ge=1,
+        description="The number of images in one step. Default: for models larger than `tiny`, 4096 in pre-training "
+        "and 1024 in fine-tuning.",
     )
     micro_batch_size: int = Field(
         default=256,
         ge=1,
-        description="The most images in one pass of one process; gradients accumulate up to `batch_size`. "
-        "By default 64 for large.",
+        description="The maximum number of images in one forward pass of one process. Gradients accumulate up to "
+        "`batch_size`. Default: 64 for `large`.",
     )
     crop_scale: float = Field(
         default=1.0,
         gt=0,
         le=1,
-        description="Least share of the area that a random resized crop keeps; 1 takes the central square. "
-        "By default 0.2, except for the digits.",
+        description="The smallest fraction of the image's area that a random resized crop keeps; 1 takes the central "
+        "square. Default: 0.2 for all data except `digits`.",
     )
     flip: bool = Field(
-        default=False, description="Mirror images at random. On by default, except for the digits and mnist."
+        default=False,
+        description="Whether to flip training images horizontally at random. Default: `true` for all data except "
+        "`digits` and `mnist`.",
     )
 
     mask_ratio: float = Field(
         default=0.5,
         gt=0,
         lt=1,
-        description="Share of the patches that are masked, rounded to whole patches. "
-        "By default 0.75, except for the digits.",
+        description="The fraction of the patches that are masked, rounded to whole patches. Default: 0.75 for all "
+        "data except `digits`.",
     )
-    normalise_targets: bool = Field(default=True, description="Give each target patch mean 0 and variance 1.")
-    adversarial: bool = Field(default=True, description="Off, there is no discriminator, which gives plain MAE.")
+    normalise_targets: bool = Field(
+        default=True, description="Whether each target patch is normalised to mean 0 and variance 1."
+    )
+    adversarial: bool = Field(
+        default=True, description="Whether to train with a discriminator. `false` gives plain MAE."
+    )
     adversarial_weight: float = Field(
-        default=0.1, ge=0, description="γ itself, or the factor on the adaptive γ. Beyond tiny, by default 1."
+        default=0.1,
+        ge=0,
+        description="The weight γ of the adversarial loss. With `adaptive_weight`, it multiplies the adaptive weight. "
+        "Default: 1 for models larger than `tiny`.",
     )
     adaptive_weight: bool = Field(
-        default=True, description="Scale γ by ‖∇L_rec‖ / ‖∇L_adv‖ on the decoder's last layer. Off, γ is fixed."
+        default=True,
+        description="Whether γ is scaled by ‖∇L_rec‖ / ‖∇L_adv‖, the ratio of the two losses' gradients at the "
+        "decoder's last layer. With `false`, γ is constant.",
     )
     match_flops: bool = Field(
-        default=False, description="Give plain MAE as many updates as cost the FLOPs of GAN-MAE's `steps`."
+        default=False,
+        description="Whether plain MAE gets extra updates, so that it uses as many FLOPs as GAN-MAE does in `steps` "
+        "steps.",
     )
 
     layer_decay: float = Field(
         default=0.75,
         gt=0,
         le=1,
-        description="Fine-tuning: each layer's rate relative to the next. By default 0.65 for base and large.",
+        description="The layer-wise learning rate decay in fine-tuning: each layer's rate as a fraction of the next "
+        "layer's. Default: 0.65 for `base` and `large`.",
     )
     drop_path: float = Field(
         default=0.1,
         ge=0,
         lt=1,
-        description="Fine-tuning: stochastic depth at the last block. By default 0.2 for large.",
+        description="The stochastic depth rate of the last block in fine-tuning. Default: 0.2 for `large`.",
     )
-    label_smoothing: float = Field(default=0.1, ge=0, lt=1, description="Fine-tuning: share spread over all classes.")
-    mixup: float = Field(default=0.8, ge=0, description="Fine-tuning: mixup's α; 0 turns it off.")
-    cutmix: float = Field(default=1.0, ge=0, description="Fine-tuning: CutMix's α; 0 turns it off.")
+    label_smoothing: float = Field(
+        default=0.1,
+        ge=0,
+        lt=1,
+        description="The label smoothing in fine-tuning: the fraction of each label that is spread over all classes.",
+    )
+    mixup: float = Field(default=0.8, ge=0, description="The α of mixup in fine-tuning; 0 turns mixup off.")
+    cutmix: float = Field(default=1.0, ge=0, description="The α of CutMix in fine-tuning; 0 turns CutMix off.")
 
     validation_samples: Annotated[int, Measurement(rescore=False)] = Field(
-        default=10_000, ge=1, description="Training images held out for validation; never more than a fifth."
+        default=10_000,
+        ge=1,
+        description="The number of training images that are held out for validation. At most a fifth of them are held "
+        "out.",
     )
     probe_samples: Annotated[int, Measurement()] = Field(
-        default=50_000, ge=2, description="The most training images that the linear probe is fitted on."
+        default=50_000, ge=2, description="The maximum number of training images that the linear probe is fitted on."
     )
     probe_pool: Annotated[Literal["avg", "token"], Measurement()] = Field(
-        default="avg", description="The probe reads the mean of the patch tokens, or the class token."
+        default="avg",
+        description="The input of the linear probe: `avg` is the mean of the patch tokens, and `token` is the class "
+        "token.",
     )
 
     precision: Literal["auto", "bf16", "fp32"] = Field(
-        default="auto", description="auto takes bf16 where the hardware has it."
+        default="auto",
+        description="The number format during training. `auto` is `bf16` if the hardware supports it, otherwise "
+        "`fp32`.",
     )
     workers: Annotated[int, Operational()] = Field(
         default=0,
         ge=0,
         le=256,
-        description="Processes that decode and crop images, for each GPU. By default 2 for your own images.",
+        description="The number of processes per GPU that decode and crop images. Default: 2 for your own images.",
     )
 
     @model_validator(mode="after")
@@ -179,9 +220,12 @@ class GanMaeConfig(TrainerConfig):
     def _default_architecture(self) -> None:
         own_size = SHAPES[self.data][0] if self.data in DATASETS else None
         self._default(image_size=own_size or (32 if self.model == "tiny" else 224))
-        self._default(patch_size=16 if self.image_size >= 128 else 8 if self.image_size >= 64 else 4)
+        if self.image_size >= 128:
+            self._default(patch_size=16)
+        else:
+            self._default(patch_size=8 if self.image_size >= 64 else 4)
         if self.pretrained:
-            # A spec can be checked before the search that it builds on has run. `prepare` insists.
+            # A spec can be checked before the search that it builds on has run. `prepare` checks it again.
             with suppress(SettingError):
                 self._default(**asdict(find_checkpoint(self.pretrained)[1]))
 
@@ -232,10 +276,11 @@ class GanMaeConfig(TrainerConfig):
     def preflight(self, device: str) -> None:
         from trainables.gan_mae.splits import noise_splits
 
-        # Two micro-batches need as much of the card as any number does.
+        # More than two micro-batches need no more GPU memory than two.
         short = {"batch_size": min(self.batch_size, 2 * self.micro_batch_size), "workers": 0, "pretrained": None}
-        with suppress(Diverged):  # which is the settings' doing
-            self.model_copy(update=short | {"match_flops": False}).build(device, noise_splits(self.image_size)).train(2)
+        config = self.model_copy(update=short | {"match_flops": False})
+        with suppress(Diverged):  # caused by the settings, not by the device
+            config.build(device, noise_splits(self.image_size)).train(2)
 
     def prepare(self) -> None:
         if self.pretrained:

@@ -38,22 +38,27 @@ class Arguments(BaseModel):
 class ScriptConfig(TrainerConfig):
     command: Annotated[list[str], _FIXED] = Field(
         min_length=1,
-        description="Text or a list of words, never run by a shell. It may hold `{steps}`, `{seed}`, `{output}` and "
-        "`{args.NAME}`.",
+        description="The command that starts the script, as text or as a list of words. It is never run by a shell. "
+        "It may contain the placeholders `{steps}`, `{seed}`, `{output}` and `{args.NAME}`.",
     )
     args: Arguments = Field(
         default=Arguments(),
-        description="The baseline's arguments, appended as `--name value` unless the command places them.",
+        description="The script's arguments, with their values for the baseline. Each is appended as `--name value`, "
+        "unless the command contains `{args.NAME}`.",
     )
     metric: Annotated[str, _FIXED] = Field(
-        default="fid", pattern=r"\S", description="The name under which the script prints what to optimise."
+        default="fid", pattern=r"\S", description="The name of the metric to optimise, as the script prints it."
     )
-    mode: Annotated[Literal["min", "max"], _FIXED] = Field(default="min", description="Whether less or more is better.")
+    mode: Annotated[Literal["min", "max"], _FIXED] = Field(
+        default="min", description="Whether to minimise or to maximise the metric."
+    )
     pattern: Annotated[str | None, _FIXED] = Field(
-        default=None, description="A regular expression whose first group finds the value, where it has no such name."
+        default=None,
+        description="A regular expression whose first group matches the metric's value. Use it if the script does not "
+        "print `name: value`.",
     )
     files: Annotated[list[str], Operational()] = Field(
-        default=[], description="Further files or folders beside the spec that belong to the script, such as `conf`."
+        default=[], description="Other files or folders next to the spec that belong to the script, such as `conf`."
     )
 
     @field_validator("command", mode="before", json_schema_input_type=str | list[str | float])
@@ -100,9 +105,8 @@ class ScriptConfig(TrainerConfig):
         return Objective(self.metric.strip(), self.mode)
 
     def holds(self, placeholder: str) -> bool:
-        return any(
-            placeholder in commands.PLACEHOLDER.findall(str(w)) for w in [*self.command, *self.arguments.values()]
-        )
+        words = [*self.command, *self.arguments.values()]
+        return any(placeholder in commands.PLACEHOLDER.findall(str(word)) for word in words)
 
     def words(self, output: str) -> list[str]:
         return commands.build(self.command, self.arguments, self.steps, self.seed, output)
