@@ -58,7 +58,8 @@ def curve(config: GanConfig, every: int) -> list[float]:
 def record(space: Mapping[str, Any], settings: int, table: Path) -> None:
     keys, every = list(space["search"]), space["evaluate_every"]
     steps = range(every, space["steps"] + 1, every)
-    if not table.exists():
+    table.touch()
+    if table.stat().st_size == 0:
         _append(table, [*keys, *steps])
     for row in range(len(table.read_text().splitlines()) - 1, settings + 1):
         values = draw(space["search"], row) if row else {}

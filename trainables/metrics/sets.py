@@ -1,7 +1,6 @@
 """The distance between two sets, each of them images or stored statistics. The real side is cached."""
 
 import hashlib
-import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +14,7 @@ from trainables.data import DATASETS, public
 from trainables.data.decoding import decode_all
 from trainables.data.resizing import fit
 from trainables.data.sources import Source, open_source
+from trainables.data.sources.base import reading
 from trainables.data.survey import Survey, survey
 from trainables.metrics.copies import COMPARED_SIDE, EXAMINED, CopyFinder, shrink
 from trainables.metrics.features import Features
@@ -53,10 +53,20 @@ class _RealSide(NamedTuple):
     side: int  # to which those were cropped and resized before `shrink`
 
 
+def _exists(path: Path) -> bool:
+    """Raises on an I/O or permission error, for which `Path.exists` would return False."""
+    with reading(path):
+        try:
+            path.lstat()
+        except FileNotFoundError:
+            return False
+    return True
+
+
 def open_set(given: str) -> Set:
     """A path, or where there is no such path, a dataset's name."""
     path = Path(given).expanduser()
-    if given.lower() in DATASETS and not os.path.lexists(path):
+    if given.lower() in DATASETS and not _exists(path):
         return public.open_dataset(given.lower(), public.training_split(given.lower()))
     if statistics := read_statistics(path):
         return statistics

@@ -1,3 +1,4 @@
+import errno
 import gzip
 import hashlib
 import os
@@ -18,6 +19,7 @@ from trainables import SettingError
 from trainables.data import files
 from trainables.data.batches import Order
 from trainables.data.images import load_images, load_labelled
+from trainables.metrics.sets import open_set
 
 
 @pytest.fixture
@@ -230,6 +232,31 @@ def test_a_test_folder_is_never_trained_on_and_must_have_the_same_classes(tmp_pa
     write_images(tmp_path / "val" / "c", 1)
     with pytest.raises(SettingError, match="the class c is in only one"):
         load_labelled(str(tmp_path))
+
+
+def test_an_unreadable_test_folder_is_not_replaced_by_another_split(tmp_path, write_images):
+    for place in ("train/a", "train/b", "val/a", "val/b"):
+        write_images(tmp_path / place, 3)
+    (tmp_path / "test").symlink_to("x" * 300)  # a name too long to look up, which fails even for root
+    with pytest.raises(SettingError, match=r"cannot read .*test: File name too long"):
+        load_labelled(str(tmp_path))
+    assert len(load_images(str(tmp_path))) == 6
+
+
+def test_an_unreadable_subfolder_is_named_in_the_error(tmp_path, write_images):
+    write_images(tmp_path)
+    (tmp_path / "more").symlink_to("x" * 300)
+    with pytest.raises(SettingError, match=r"cannot read .*more: File name too long"):
+        load_images(str(tmp_path))
+
+
+def test_an_unreadable_folder_is_not_replaced_by_the_dataset_of_the_same_name(monkeypatch):
+    def lstat(path):
+        raise OSError(errno.EIO, "Input/output error")
+
+    with monkeypatch.context() as patch, pytest.raises(SettingError, match="cannot read digits: Input/output error"):
+        patch.setattr(os, "lstat", lstat)
+        open_set("digits")
 
 
 def test_an_order_shows_every_image_once_an_epoch_from_wherever_it_resumes():

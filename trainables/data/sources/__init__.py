@@ -7,7 +7,7 @@ from trainables.data.files import FORMAT_NAMES
 from trainables.data.sources.archives import open_tar, open_zip
 from trainables.data.sources.arrays import open_arrays
 from trainables.data.sources.base import Source, is_image, kind_of_file, reading, train_and_held_out
-from trainables.data.sources.folder import Folder, list_files
+from trainables.data.sources.folder import Folder, list_files, subfolders
 from trainables.protocol import SettingError
 
 __all__ = ["Source", "open_parts", "open_source", "open_training"]
@@ -48,7 +48,7 @@ def _is_folder(path: Path) -> bool:
 
 
 def _split_folders(path: Path) -> tuple[Path, Path] | None:
-    names = train_and_held_out(part.name for part in path.glob("*/")) if _is_folder(path) else None
+    names = train_and_held_out(subfolders(path)) if _is_folder(path) else None
     return (path / names[0], path / names[1]) if names else None
 
 

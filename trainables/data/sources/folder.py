@@ -13,10 +13,24 @@ from numpy.typing import NDArray
 
 from trainables.data.files import Stored
 from trainables.data.sources.base import Classes, Source, classes_by_folder, fingerprint, is_hidden, reading
+from trainables.protocol import SettingError
+
+
+def subfolders(folder: Path) -> list[str]:
+    """The names of the folders in `folder`. An entry that cannot be examined is listed too, so opening it raises."""
+    names = []
+    for entry in _entries(folder):
+        try:
+            is_folder = entry.is_dir()
+        except OSError:
+            is_folder = True
+        if is_folder:
+            names.append(entry.name)
+    return names
 
 
 def list_files(folder: Path) -> tuple[list[str], Counter[str]]:
-    """The sorted paths below `folder`, with "/" between their parts, and how much was passed over.
+    """The sorted paths below `folder`, with "/" between their parts, and counts of what was skipped.
 
     Links to folders come last, so a folder that can be reached twice counts once, under its real name.
     """
@@ -35,11 +49,19 @@ def list_files(folder: Path) -> tuple[list[str], Counter[str]]:
         for entry in _entries(folder / prefix):
             if is_hidden(entry.name):
                 skipped["hidden"] += 1
-            elif entry.is_dir():
-                (links if entry.is_symlink() else folders).append(f"{prefix}{entry.name}/")
+            elif _is_folder(entry):
+                queue = links if entry.is_symlink() else folders
+                queue.append(f"{prefix}{entry.name}/")
             else:
                 names.append(prefix + entry.name)
     return sorted(names), skipped
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_dir()
+    except OSError as error:
+        raise SettingError("data", f"cannot read {entry.path}: {error.strerror}") from error
 
 
 def _entries(folder: Path) -> Iterator[os.DirEntry[str]]:
