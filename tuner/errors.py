@@ -21,6 +21,13 @@ class RunFailed(Exception):
     """The run cannot go on, or gave no result. Exit status 1."""
 
 
+class Unreadable(OSError):
+    """A path may exist but cannot be read, for example on a network drive that does not answer. Exit status 1."""
+
+    def __str__(self) -> str:
+        return f"{self.filename}: cannot be read: {self.strerror}. Check its permissions and its drive."
+
+
 class Stopped(BaseException):
     """A signal ended the run. Not an `Exception`, so that no library takes it for a trial's failure."""
 

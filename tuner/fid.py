@@ -8,7 +8,7 @@ from trainables import SettingError
 from trainables.gan.config import spell_features
 from tuner.errors import BadInput
 from tuner.support import command
-from tuner.support.files import replacing
+from tuner.support.files import exists, replacing
 
 _SET = "a folder, zip, tar, .npy, .npz or parquet file, a dataset's name, or statistics in an .npz"
 
@@ -46,7 +46,7 @@ def _check_destination(path: Path) -> None:
     """Before the work, which may take hours."""
     if path.suffix.lower() != ".npz":
         raise BadInput(f"--save-stats: the second path names the file to write, and must end in .npz: {path}")
-    if os.path.lexists(path):
+    if exists(path, follow_symlinks=False):
         raise BadInput(f"--save-stats: {path} exists already. Remove it, or choose another name.")
     if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
         raise BadInput(f"--save-stats: {path.parent} is no folder that can be written to")

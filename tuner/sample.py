@@ -10,7 +10,7 @@ from tuner.record.folder import Folder
 from tuner.spec.load import load_request
 from tuner.spec.plan import Plan, Request
 from tuner.support import command
-from tuner.support.files import replacing
+from tuner.support.files import entries, exists, is_file, is_folder, replacing
 from tuner.support.png import png
 from tuner.views.words import brief, counted
 
@@ -27,10 +27,10 @@ def _check(arguments: argparse.Namespace, folder: Folder) -> None:
         raise BadInput(f"--count: must be at least 1, not {arguments.count}")
     if arguments.seed < 0:
         raise BadInput(f"--seed: must be at least 0, not {arguments.seed}")
-    if not (folder.best.is_dir() and folder.best_spec.is_file()):
+    if not (is_folder(folder.best) and is_file(folder.best_spec)):
         raise BadInput(f"{folder.path}: has no best checkpoint")
     # Images from another model, left among the new ones, would spoil any score of the folder. So would the sheet.
-    if target and target.exists() and (not target.is_dir() or any(target.iterdir())):
+    if target and exists(target) and (not is_folder(target) or entries(target)):
         raise BadInput(f"--to: {target} must be a new or empty folder")
     if target and sheet and sheet.resolve().is_relative_to(target.resolve()):
         raise BadInput(f"--sheet: would count as one of the images in {target}. Put it elsewhere.")

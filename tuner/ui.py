@@ -15,6 +15,7 @@ import psutil
 from tuner.errors import BadInput, RunFailed
 from tuner.record.folder import Folder
 from tuner.support import command
+from tuner.support.files import exists
 from tuner.support.privacy import keep_local
 from tuner.support.signals import Signals
 
@@ -38,7 +39,7 @@ def _port(wanted: int | None) -> int:
 
 def serve(arguments: argparse.Namespace) -> None:
     folder = Folder(arguments.folder)
-    if not folder.mlflow.exists():
+    if not exists(folder.mlflow):
         raise BadInput(f"{folder.path}: has no mlflow.db. A search makes one, unless MLFLOW_TRACKING_URI is set.")
     from tuner.record.study import sqlite_uri
     from tuner.views.mlflow import access, view

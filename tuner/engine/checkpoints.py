@@ -72,12 +72,12 @@ class Checkpoints:
     @contextmanager
     def _naming_errors(self) -> Iterator[None]:
         """A store that is out of reach must not pass for one that has lost everything."""
-        if self._record.snapshot.has_evaluations and not self.store.exists():
-            raise RunFailed(
-                f"The checkpoints' folder {self.location} is not there. Mount it, and the same command continues. "
-                "If it is gone for good, create it empty: what is still needed is then trained again."
-            )
         try:
+            if self._record.snapshot.has_evaluations and not self.store.exists():
+                raise RunFailed(
+                    f"The checkpoints' folder {self.location} is not there. Mount it, and the same command continues. "
+                    "If it is gone for good, create it empty: what is still needed is then trained again."
+                )
             yield
         except RunFailed:
             raise
@@ -110,7 +110,7 @@ class Checkpoints:
     def _was_published(self, won: Winner) -> bool:
         try:
             best = Result.model_validate_json(self._folder.result.read_bytes()).best
-        except OSError, ValueError:
+        except FileNotFoundError, ValueError:
             return False
         wanted = won.trial.number, won.run.settings["seed"], won.evaluation.step
         return best is not None and (best.trial, best.seed, best.step) == wanted

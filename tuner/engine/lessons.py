@@ -5,6 +5,7 @@ from tuner.errors import BadInput, describe
 from tuner.record.folder import Folder
 from tuner.record.model import Lesson, Snapshot
 from tuner.spec.plan import Plan
+from tuner.support.files import exists
 
 
 def _read(place: str, plan: Plan, own: Folder) -> Lesson:
@@ -28,7 +29,7 @@ def read_lessons(plan: Plan, own: Folder, stored: Snapshot | None) -> tuple[Less
     problems: list[str] = []
     for place in dict.fromkeys(plan.spec.learn_from):
         try:
-            is_gone = place in kept and not Folder(place).path.exists()
+            is_gone = place in kept and not exists(Folder(place).path)
             lessons.append(kept[place] if is_gone else _read(place, plan, own))
         except BadInput as error:
             problems += error.within("learn_from").problems

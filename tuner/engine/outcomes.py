@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from trainables import Diverged
 from tuner.engine.messages import BadCheckpoint, Divergence, Outage, Outcome
-from tuner.errors import describe
+from tuner.errors import Unreadable, describe
 from tuner.policy.decisions import Failure
 from tuner.record.store import Damaged
 
@@ -23,6 +23,8 @@ def outcome_of[Reply](call: Callable[[], Reply]) -> Reply | Outcome:
         return call()
     except Interrupt as interrupt:
         return interrupt.outcome
+    except Unreadable as error:
+        return Outage(str(error))
     except Diverged as error:
         return Divergence(str(error) or "diverged")
     except (Exception, SystemExit) as error:

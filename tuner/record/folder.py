@@ -16,7 +16,7 @@ from tuner.record.json_file import JsonRecord
 from tuner.record.model import FORMAT, Frozen, Header, Snapshot
 from tuner.record.store import Store, open_store, store_location
 from tuner.spec.fields import absolute
-from tuner.support.files import check_writable, is_file, remove, slug, to_json, write_text
+from tuner.support.files import check_writable, exists, is_file, remove, slug, to_json, write_text
 from tuner.support.redact import redact
 
 Command = Literal["run", "train"]
@@ -49,6 +49,7 @@ class Folder:
         self.mlflow = self.path / "mlflow.db"
         self.log = self.path / "tuner.log"
         self.logs = self.path / "logs"
+        self.start_weights = self.path / "start-weights"
         self._owner = self.path / "owner.json"
         self._lock = self.path / ".lock"
 
@@ -68,7 +69,7 @@ class Folder:
         check_writable(self.path, "--output")
         owner = self.owner()
         if owner is None:
-            if clashes := [entry for entry in _OURS if (self.path / entry).exists()]:
+            if clashes := [entry for entry in _OURS if exists(self.path / entry)]:
                 raise BadInput(f"--output: {self.path} already holds {clashes[0]}, and is no search. Choose another.")
         elif owner.command != command:
             raise BadInput(f"--output: {self.path} belongs to tuner.{owner.command}. Choose another.")

@@ -12,7 +12,7 @@ from botocore.config import Config
 from filelock import FileLock
 
 from tuner.record.store import Damaged, Store, Workspace
-from tuner.support.files import Changes, files_in
+from tuner.support.files import Changes, files_in, is_folder
 
 _MARK = ".complete"  # written last. It lets a checkpoint without files exist, and holds a script's journal
 _SCRATCH = "tuner-output-"
@@ -69,7 +69,7 @@ class S3Store(Store):
                 journal.touch()
             else:
                 self._download(checkpoint, folder)
-                if not folder.exists():
+                if not is_folder(folder):
                     raise Damaged(f"the checkpoint {checkpoint} is missing")
                 self._client.download_file(self._bucket, prefix + _MARK, str(journal))
             changes = Changes(folder)

@@ -9,7 +9,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tuner.record.model import Evaluation, Header
-from tuner.support.files import Changes, copy_folder, files_in, flush, is_file, is_folder, remove, replacing, slug
+from tuner.support.files import (
+    Changes,
+    copy_folder,
+    entries,
+    files_in,
+    flush,
+    is_file,
+    is_folder,
+    remove,
+    replacing,
+    slug,
+)
 
 
 def checksums(folder: Path) -> dict[str, str]:
@@ -128,10 +139,10 @@ class FolderStore(Store):
             copy_folder(self._checkpoints / checkpoint, to)
 
     def exists(self) -> bool:
-        return self._checkpoints.parent.is_dir()
+        return is_folder(self._checkpoints.parent)
 
     def checkpoints(self) -> list[str]:
-        return [path.name for path in self._checkpoints.glob("*")]
+        return [path.name for path in entries(self._checkpoints)]
 
     def delete(self, checkpoint: str) -> None:
         remove(self._journals / checkpoint)

@@ -1,18 +1,21 @@
 """The user's own trainer code: which files it consists of, and keeping it the same for all workers of a command."""
 
 import ast
+import errno
 import hashlib
 import sys
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader, all_suffixes
 from importlib.util import resolve_name
 from pathlib import Path
 from types import CodeType
 
+from tuner.errors import Unreadable
 from tuner.spec.trainers import is_installed
+from tuner.support.files import is_file
 
 OUR_PACKAGES = ("tuner", "trainables", "search_spaces")
 
@@ -42,7 +45,19 @@ def imported_names(source: bytes, package: str) -> Iterator[str]:
 
 def source_file(root: Path, module: str) -> Path | None:
     path = root.joinpath(*module.split("."))
-    return next((file for file in (path / "__init__.py", path.with_name(f"{path.name}.py")) if file.is_file()), None)
+    return next((file for file in (path / "__init__.py", path.with_name(f"{path.name}.py")) if is_file(file)), None)
+
+
+def is_users_package(path: Path) -> bool:
+    """Python cannot import from a folder that it may not open, such as lost+found, so that one is no package."""
+    if path.name in OUR_PACKAGES:
+        return False
+    try:
+        return any(is_file(path / f"__init__{suffix}") for suffix in all_suffixes())
+    except Unreadable as error:
+        if error.errno == errno.EACCES:
+            return False
+        raise
 
 
 def read_code(main: str, root: Path) -> Code:

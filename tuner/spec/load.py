@@ -11,7 +11,7 @@ from pydantic.fields import FieldInfo
 
 from trainables import CanDistribute, TrainerConfig
 from trainables.script import ScriptConfig
-from tuner.errors import BadInput
+from tuner.errors import BadInput, Unreadable
 from tuner.spec import overrides as overriding
 from tuner.spec import script, trust, variables
 from tuner.spec.bundled import bundled, released, with_edits
@@ -24,6 +24,7 @@ from tuner.spec.plan import Origin, Plan, Request
 from tuner.spec.space import as_list
 from tuner.spec.trainers import BUILT_IN, find_config, own_code
 from tuner.support.command import spelt
+from tuner.support.files import exists, is_folder
 from tuner.support.redact import VARIABLE, hide, redact
 
 MAX_EVALUATIONS = 10_000
@@ -32,7 +33,7 @@ _SEARCH_KEYS = ("search", "include", "trials", "sampler", "asha", "confirm", "ma
 
 def locate(name: str) -> Path:
     path = Path(absolute(name, Path.cwd()))
-    if path.exists() and not path.is_dir():
+    if exists(path) and not is_folder(path):
         return path
     spaces = bundled()
     if (
@@ -279,6 +280,8 @@ def load_request(request: Request, began_with: dict[str, Any] | None = None) -> 
         return _plan(request, began_with)
     except BadInput as error:
         raise BadInput(*map(redact, error.problems)).within(request.source) from None
+    except Unreadable as error:
+        raise BadInput(redact(str(error))) from None
 
 
 def bundled_names(request: Request) -> tuple[str, str] | None:
@@ -286,7 +289,7 @@ def bundled_names(request: Request) -> tuple[str, str] | None:
     try:
         path = locate(request.source)
         name = overriding.apply(_read(path)[0], request.overrides).get("name") or path.stem
-    except BadInput:
+    except BadInput, Unreadable:
         return None
     space = path.stem if path in bundled().values() else request.based_on
     return (space, str(name)) if space else None

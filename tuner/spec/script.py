@@ -10,6 +10,7 @@ from pydantic.fields import FieldInfo
 from trainables.script import ScriptConfig, command
 from tuner.spec.model import Spec
 from tuner.spec.space import Range
+from tuner.support.files import exists, is_file
 from tuner.support.redact import VARIABLE
 
 ARGUMENT = "args."
@@ -66,7 +67,7 @@ def _missing_script(words: list[str], folder: Path) -> str | None:
     """An absolute path may well exist only on a cluster's nodes."""
     name = next((word for word in words[1:] if word != "-u"), "")
     is_plain = name.endswith((".py", ".sh")) and not name.startswith(("/", "~", "-")) and "{" not in name
-    return name if is_plain and not (folder / name).is_file() else None
+    return name if is_plain and not is_file(folder / name) else None
 
 
 def problems(spec: Spec, config: ScriptConfig, given: tuple[str, ...]) -> dict[str, str]:
@@ -75,7 +76,7 @@ def problems(spec: Spec, config: ScriptConfig, given: tuple[str, ...]) -> dict[s
     folder = Path(str(spec.trainer_path))
     if name := _missing_script(config.command, folder):
         causes["config.command"] = f"{name} is not in {folder}, where it would run. trainer_path names another folder."
-    if missing := [name for name in config.files if not (folder / name).exists()]:
+    if missing := [name for name in config.files if not exists(folder / name)]:
         causes["config.files"] = f"{missing[0]} is not in {folder}"
     if "steps" not in given and (config.holds("steps") or spec.has_budget):
         causes["steps"] = "is missing. Say how many times a full run prints the metric."

@@ -3,13 +3,13 @@
 import os
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from itertools import islice, pairwise
 from pathlib import Path
 
 from trainables.script import ScriptConfig
 from tuner.errors import BadInput
 from tuner.spec.code import Code, digest, imported_names, read_code, source_file
+from tuner.support.files import exists, files_in, is_file, is_folder
 
 MAX_FILES, MAX_BYTES = 1000, 50 * 10**6
 _CODE = (".py", ".sh", ".r", ".jl", ".lua", ".js", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".gin")
@@ -18,9 +18,8 @@ _MODULE = re.compile(r"\w+(\.\w+)*")
 
 def _within(folder: Path, name: str) -> Path | None:
     path = Path(os.path.normpath(folder / name))
-    with suppress(OSError, ValueError):  # not every word can be a file's name
-        return path if path != folder and path.is_relative_to(folder) and path.exists() else None
-    return None
+    is_inside = path != folder and path.is_relative_to(folder)
+    return path if is_inside and exists(path) else None
 
 
 def _named(words: list[str], folder: Path) -> list[Path]:
@@ -35,7 +34,7 @@ def named_paths(config: ScriptConfig, folder: Path) -> list[Path]:
 
 def _is_code(path: Path) -> bool:
     """Any other file that a command names may be one that it writes."""
-    if not path.is_file():
+    if not is_file(path):
         return False
     if path.suffix.lower() in _CODE or (path.suffix == ".json" and "conf" in path.name):
         return True
@@ -69,8 +68,8 @@ def _listed(config: ScriptConfig, folder: Path) -> Iterator[Path]:
         path = _within(folder, name)
         if path is None:
             raise BadInput(f"config.files: {name} is not within {folder}")
-        inside = path.rglob("*") if path.is_dir() else [path]
-        yield from (file for file in inside if file.is_file() and "__pycache__" not in file.parts)
+        inside = files_in(path) if is_folder(path) else [path]
+        yield from (file for file in inside if is_file(file) and "__pycache__" not in file.parts)
 
 
 def read_script(config: ScriptConfig, folder: Path) -> Code:
@@ -87,5 +86,5 @@ def read_script(config: ScriptConfig, folder: Path) -> Code:
 
 def changed_files(digests: Mapping[str, str], folder: Path) -> list[str]:
     """Those that are missing there, or hold something else."""
-    present = {name: digest((folder / name).read_bytes()) for name in digests if (folder / name).is_file()}
+    present = {name: digest((folder / name).read_bytes()) for name in digests if is_file(folder / name)}
     return sorted(name for name in digests if present.get(name) != digests[name])

@@ -13,15 +13,17 @@ from platformdirs import user_state_path
 
 from trainables.script import ScriptConfig
 from tuner.errors import BadInput
-from tuner.spec.code import OUR_PACKAGES, pin, read_code, source_file
+from tuner.spec.code import is_users_package, pin, read_code, source_file
 from tuner.spec.script_files import read_script
 from tuner.spec.trainers import is_installed, split_name
+from tuner.support.files import entries, exists, is_file
 
 
 def came_with_a_folder(spec: Path) -> bool:
     """Whether the file is one that a search writes into its output folder."""
-    in_output_folder = (spec.parent / "owner.json").exists() or (spec.parent / "best").exists()
-    return in_output_folder and spec.name in ("best.yaml", "spec.json")
+    if spec.name not in ("best.yaml", "spec.json"):
+        return False
+    return exists(spec.parent / "owner.json") or exists(spec.parent / "best")
 
 
 def _root(module: str, folder: str) -> Path | None:
@@ -35,9 +37,13 @@ def _root(module: str, folder: str) -> Path | None:
 
 def _modules(folder: Path) -> list[Path]:
     """In a folder and its packages. Any of them could be imported in place of a library."""
-    files = [file for suffix in all_suffixes() for file in folder.glob(f"*{suffix}") if file.is_file()]
-    packages = {marker.parent for marker in folder.glob("*/__init__.*") if marker.parent.name not in OUR_PACKAGES}
-    return files + [file for package in packages for file in _modules(package)]
+    files = []
+    for path in entries(folder):
+        if path.name.endswith(tuple(all_suffixes())) and is_file(path):
+            files.append(path)
+        elif is_users_package(path):
+            files += _modules(path)
+    return files
 
 
 def _entry(*facts: object) -> Path:

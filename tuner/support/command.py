@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NoReturn
 
-from tuner.errors import BadInput, RunFailed, Stopped
+from tuner.errors import BadInput, RunFailed, Stopped, Unreadable
 from tuner.support.files import write_fault
 from tuner.support.redact import redact
 from tuner.support.streams import survive_closed_output
@@ -56,7 +56,7 @@ def add_spec_arguments(arguments: argparse.ArgumentParser, default_output: str) 
 def naming_a_full_disk(folder: Path) -> Iterator[None]:
     try:
         yield
-    except BadInput, RunFailed:
+    except BadInput, RunFailed, Unreadable:
         raise
     except Exception as error:
         nearest = next(path for path in [folder, *folder.parents] if path.is_dir())
@@ -72,7 +72,7 @@ def finish(main: Callable[[], None]) -> NoReturn:
         main()
     except BadInput as error:
         status, message = 2, str(error)
-    except RunFailed as error:
+    except (RunFailed, Unreadable) as error:
         status, message = 1, str(error)
     except Stopped as stop:
         status, message = stop.status, str(stop)

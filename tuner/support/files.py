@@ -13,17 +13,30 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from tuner.errors import BadInput
+from tuner.errors import BadInput, Unreadable
+
+_NOT_THERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG)
 
 
-def _mode(path: Path) -> int:
-    """0 if nothing is there. pathlib says so also of what cannot be read, which would then be replaced or given up."""
+def _raise_unless_absent(error: OSError, path: object) -> None:
+    """pathlib takes every error for "not there". A file that is only unreadable would then be replaced or skipped."""
+    if error.errno not in _NOT_THERE:
+        raise Unreadable(error.errno, error.strerror, str(path)) from None
+
+
+def _mode(path: Path, follow_symlinks: bool = True) -> int:
+    """The file mode, or 0 if nothing is there. Raises `Unreadable`."""
     try:
-        return path.stat().st_mode
+        return path.stat(follow_symlinks=follow_symlinks).st_mode
     except OSError as error:
-        if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
-            return 0
-        raise
+        _raise_unless_absent(error, path)
+    except ValueError:
+        pass  # not a valid path, such as one with a null character
+    return 0
+
+
+def exists(path: Path, *, follow_symlinks: bool = True) -> bool:
+    return _mode(path, follow_symlinks) != 0
 
 
 def is_file(path: Path) -> bool:
@@ -32,6 +45,15 @@ def is_file(path: Path) -> bool:
 
 def is_folder(path: Path) -> bool:
     return stat.S_ISDIR(_mode(path))
+
+
+def entries(folder: Path) -> list[Path]:
+    """The files and folders directly in `folder`, or none if it does not exist. Raises `Unreadable`."""
+    try:
+        return sorted(folder.iterdir())
+    except OSError as error:
+        _raise_unless_absent(error, folder)
+    return []
 
 
 def flush(*paths: Path) -> None:
@@ -79,8 +101,10 @@ def to_json(data: Any) -> str:
 
 
 def files_in(folder: Path) -> list[Path]:
-    """Without pipes, sockets and links that lead nowhere, and without following a link to a folder."""
-    paths = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
+    """All regular files below `folder`. Links to folders are not followed. Raises `Unreadable`."""
+    paths: list[Path] = []
+    for parent, _, names in os.walk(folder, onerror=lambda error: _raise_unless_absent(error, error.filename)):
+        paths += [Path(parent, name) for name in names]
     return sorted(path for path in paths if is_file(path))
 
 

@@ -17,9 +17,10 @@ from typing import Any
 
 from tuner.engine.script.travel import pack_script
 from tuner.errors import BadInput, RunFailed, describe
-from tuner.spec.code import OUR_PACKAGES
+from tuner.spec.code import is_users_package
 from tuner.spec.plan import Plan
 from tuner.support import logs, privacy, python_path
+from tuner.support.files import entries, is_file
 from tuner.support.signals import Signals
 
 _START_SECONDS = 180
@@ -35,11 +36,11 @@ class Cluster:
 def _copy_modules(folder: Path, to: Path) -> None:
     """The Python files in `folder` and in its packages. Data, outputs and environments beside them stay."""
     to.mkdir(exist_ok=True)
-    for file in folder.glob("*.py"):
-        shutil.copyfile(file, to / file.name)
-    for marker in folder.glob("*/__init__.py"):
-        if marker.parent.name not in OUR_PACKAGES:  # each node has its own
-            _copy_modules(marker.parent, to / marker.parent.name)
+    for path in entries(folder):
+        if path.suffix == ".py" and is_file(path):
+            shutil.copyfile(path, to / path.name)
+        elif is_users_package(path):
+            _copy_modules(path, to / path.name)
 
 
 def copy_code(plan: Plan, to: Path) -> list[str]:

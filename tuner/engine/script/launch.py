@@ -21,6 +21,7 @@ from tuner.spec.messages import near_miss
 from tuner.spec.script_files import changed_files
 from tuner.spec.secrets import masked
 from tuner.support import python_path
+from tuner.support.files import exists
 from tuner.support.redact import VARIABLE, redact
 
 _SIGNALS = {128 + number: number.name for number in signal.Signals}
@@ -66,7 +67,7 @@ class Launch:
         """If its code has changed, and that soon after its start."""
         changed = changed_files(self._digests, self._folder)
         files = (self._folder / name for name in changed)
-        is_soon = any(not file.exists() or file.stat().st_mtime < self._started + within_seconds for file in files)
+        is_soon = any(not exists(file) or file.stat().st_mtime < self._started + within_seconds for file in files)
         return after_an_edit(changed) if is_soon else None
 
     def _to_paste(self) -> str:

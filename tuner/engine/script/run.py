@@ -68,9 +68,8 @@ class ScriptRun:
 
     def _on_value(self, reading: Reading) -> None:
         now, name = time.perf_counter(), self._assignment.objective.name
-        if not self._has_printed and (edited := self._launch.edited(_IMPORT_SECONDS)):
-            self._is_spoilt = True
-            self._journal(_SPOILT, edited)
+        if not self._has_printed:
+            self._check_code()
         seconds, self._since, self._has_printed = now - self._since, now, True
         if self._is_spoilt:
             return
@@ -97,6 +96,18 @@ class ScriptRun:
                 position=reading.position,
             )
             self._journal(evaluation.model_dump_json(), evaluation)
+
+    def _check_code(self) -> None:
+        """Runs in the thread that reads the script's output, so it reports through the queue and does not raise."""
+        try:
+            edited = self._launch.edited(_IMPORT_SECONDS)
+        except OSError as error:
+            self._is_spoilt = True
+            self._events.put(Outage(str(error)))
+            return
+        if edited:
+            self._is_spoilt = True
+            self._journal(_SPOILT, edited)
 
     def _journal(self, line: str, event: Outcome) -> None:
         try:

@@ -8,6 +8,7 @@ from trainables.script import ScriptConfig
 from tuner.engine.messages import Outage, PackedConfig
 from tuner.engine.outcomes import Interrupt
 from tuner.spec.script_files import MAX_BYTES, changed_files, named_paths, read_script
+from tuner.support.files import is_file
 
 _MARK = ".script-travelled"
 
@@ -16,7 +17,7 @@ def pack_script(config: ScriptConfig, folder: Path, to: Path) -> list[str]:
     """Its code, and the small files that its command names. Returns the named paths that stay behind."""
     code = [folder / name for name in read_script(config, folder).digests]
     named = named_paths(config, folder)
-    small = [path for path in named if path.is_file() and path.stat().st_size <= MAX_BYTES / len(named)]
+    small = [path for path in named if is_file(path) and path.stat().st_size <= MAX_BYTES / len(named)]
     for file in {*code, *small}:
         copy = to / file.relative_to(folder)
         copy.parent.mkdir(parents=True, exist_ok=True)
