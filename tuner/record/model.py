@@ -256,6 +256,7 @@ class Header(Frozen):
     code: dict[str, str] = {}  # a digest of each file of the user's own trainer
     code_changes: tuple[CodeChange, ...] = ()
     fingerprints: dict[str, str] = {}  # of the settings that come from environment variables
+    word_fingerprints: dict[str, str] = {}  # of masked values that are not credentials, such as `split_key: train`
     first_release: Counts | None = None  # how much of the record release 0.1.0 made; None: all of it
     reuses_baseline: bool = False  # whether the confirmation may count the baseline's own run
     lessons: tuple[Lesson, ...] = ()

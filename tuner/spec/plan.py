@@ -25,6 +25,11 @@ def identity(settings: object) -> str:
     return json.dumps(settings, sort_keys=True)
 
 
+def slow_digest(text: str, salt: str) -> str:
+    """Slow on purpose, so that the text is hard to find by guessing."""
+    return hashlib.scrypt(text.encode(), salt=salt.encode(), n=2**14, r=8, p=1, dklen=8).hex()
+
+
 def is_open(value: Any) -> bool:
     """Whether a setting leaves its value to the data or the hardware, where the trainer has one for it."""
     return value is None or value == "auto"
@@ -79,6 +84,7 @@ class Plan:
     variables: Mapping[str, str] = field(default_factory=dict, repr=False)  # those that `spec.config` names
     came_with_a_folder: bool = False  # the spec is an output folder's, and perhaps not this user's
     base: Path | None = None  # what a relative path in a default of the user's own trainer is relative to
+    start_copies: Path | None = None  # the folder with this search's copies of pretrained weights
 
     @property
     def source(self) -> str:
@@ -240,11 +246,11 @@ class Plan:
         return self.masked({})
 
     def fingerprint(self, key: str) -> str:
-        """Tells whether a baseline's value has changed in more than its secrets. Slow, so that it is hard to guess."""
+        """A digest of the baseline's value without its secrets, to notice a change."""
         text = identity(self._baseline.get(key))
         for name in filter(is_secret_name, self.variables):
             text = text.replace(identity(self.variables[name])[1:-1], MASK)
-        return hashlib.scrypt(text.encode(), salt=f"{self.spec.name} {key}".encode(), n=2**14, r=8, p=1, dklen=8).hex()
+        return slow_digest(text, f"{self.spec.name} {key}")
 
     def complete(self, params: Params) -> Params:
         """`params`, with the value that follows for each searched setting that it leaves out. None is inactive."""

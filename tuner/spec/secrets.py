@@ -12,7 +12,7 @@ from trainables.protocol import choices
 from tuner.spec.fields import is_path, kinds
 from tuner.support.redact import MASK, VARIABLE, is_secret_name, redact_urls, secrets_in_urls
 
-_PYDANTIC_MASK = "*" * 10
+PYDANTIC_MASK = "*" * 10
 _SWITCH = re.compile(r"(\S+=)?(\d{1,5}|true|false)", re.IGNORECASE)  # as in --class-token 1
 
 
@@ -30,15 +30,19 @@ def is_secret(key: str, field: FieldInfo | None) -> bool:
     return SecretStr in kinds(field.annotation) or (is_secret_name(key) and is_free_text(field))
 
 
-def _secret_part(words: Sequence[Any], index: int) -> str:
-    """Of a word of a command line: all of it after `--api-key`, or the value in `API_KEY=value`."""
-    word, before = words[index], str(words[index - 1]) if index else ""
+def secret_option(words: Sequence[Any], index: int) -> tuple[str, str]:
+    """The name and the secret, if this word of a command line follows `--api-key` or is `API_KEY=value`. Else ""."""
+    word = words[index]
     if not isinstance(word, str) or VARIABLE.search(word) or _SWITCH.fullmatch(word):
-        return ""
+        return "", ""
+    before = str(words[index - 1]) if index else ""
+    follows_secret_option = before.startswith("-") and "=" not in before and is_secret_name(before)
+    if follows_secret_option and not word.startswith(("-", "{")):
+        return before, word
     name, _, value = word.partition("=")
-    if before.startswith("-") and "=" not in before and is_secret_name(before) and not word.startswith(("-", "{")):
-        return word
-    return value if re.fullmatch(r"[\w.+-]+", name) and is_secret_name(name) and not value.startswith("{") else ""
+    if re.fullmatch(r"[\w.+-]+", name) and is_secret_name(name) and not value.startswith("{"):
+        return name, value
+    return "", ""
 
 
 def _texts(value: Any, secret: bool) -> Iterator[tuple[str, bool]]:
@@ -48,8 +52,11 @@ def _texts(value: Any, secret: bool) -> Iterator[tuple[str, bool]]:
             yield from _texts(item, secret or is_secret_name(str(key)))
     elif isinstance(value, list | tuple):
         for index, item in enumerate(value):
-            part = "" if secret else _secret_part(value, index)
-            yield from [(part, True)] if part else _texts(item, secret)
+            _, part = secret_option(value, index)
+            if part and not secret:
+                yield part, True
+            else:
+                yield from _texts(item, secret)
     elif isinstance(value, Secret | SecretStr | SecretBytes):
         yield from _texts(value.get_secret_value(), True)
     elif isinstance(value, str) and value:
@@ -61,12 +68,17 @@ def masked(value: Any, secret: bool = False) -> Any:
     if isinstance(value, dict):
         return {key: masked(item, secret or is_secret_name(str(key))) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        parts = ["" if secret else _secret_part(value, index) for index in range(len(value))]
-        pairs = zip(value, parts, strict=True)
-        return [item.removesuffix(part) + MASK if part else masked(item, secret) for item, part in pairs]
+        return [_masked_item(value, index, secret) for index in range(len(value))]
     if not isinstance(value, str) or not value:
         return value
     return MASK if secret and not VARIABLE.search(value) else redact_urls(value)
+
+
+def _masked_item(items: Sequence[Any], index: int, secret: bool) -> Any:
+    _, part = secret_option(items, index)
+    if part and not secret:
+        return items[index].removesuffix(part) + MASK
+    return masked(items[index], secret)
 
 
 def secrets_in(value: Any, secret: bool = False) -> list[str]:
@@ -76,6 +88,6 @@ def secrets_in(value: Any, secret: bool = False) -> list[str]:
 def is_masked(value: Any, secret: bool = False) -> bool:
     """Whether stars stand where a secret was."""
     return any(
-        text == _PYDANTIC_MASK or (whole and text == MASK) or MASK in secrets_in_urls(text)
+        text == PYDANTIC_MASK or (whole and text == MASK) or MASK in secrets_in_urls(text)
         for text, whole in _texts(value, secret)
     )
