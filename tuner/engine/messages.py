@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from trainables import Objective, SettingError, TrainerConfig
+from tuner.engine.start_weights import StartWeights
 from tuner.errors import BadInput
 from tuner.policy.decisions import Failure, Key
 from tuner.policy.stalls import Pace
@@ -26,10 +27,12 @@ class PackedConfig:
     values: dict[str, Any] = field(repr=False)  # Ray logs an assignment's repr, and a value may hold a secret
     hidden: dict[str, str] = field(repr=False)  # those secrets
     code: Code = field(repr=False)  # the user's, as it was when the command began
+    start_weights: StartWeights | None = field(default=None, repr=False)
 
     @classmethod
     def pack(cls, plan: Plan, params: Params, code: Code) -> PackedConfig:
-        return cls(plan.spec.trainer, plan.spec.trainer_path, plan.values(params), plan.hidden, code)
+        spec, values = plan.spec, plan.values(params)
+        return cls(spec.trainer, spec.trainer_path, values, plan.hidden, code, StartWeights.of(plan, values))
 
     @property
     def is_script(self) -> bool:
@@ -41,7 +44,10 @@ class PackedConfig:
 
     def unpack(self) -> TrainerConfig:
         hide(self.hidden)
-        return find_config(self.trainer, self.folder).model_validate(self.values)
+        values = dict(self.values)
+        if self.start_weights:
+            values[self.start_weights.key] = str(self.start_weights.current())
+        return find_config(self.trainer, self.folder).model_validate(values)
 
 
 @dataclass(frozen=True)

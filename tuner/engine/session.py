@@ -13,6 +13,7 @@ from uuid import uuid4
 
 from tuner.engine.lessons import read_lessons
 from tuner.engine.messages import Prepared
+from tuner.engine.start_weights import keep_copies
 from tuner.engine.upgrades import keep_recorded, with_image_size
 from tuner.errors import BadInput, describe
 from tuner.policy.changes import code_changes, gained_settings, hidden_settings, refuse_changes, refuse_other_objective
@@ -22,12 +23,13 @@ from tuner.record.store import open_store
 from tuner.spec import trust
 from tuner.spec.code import Code, read_code
 from tuner.spec.fields import absolute
+from tuner.spec.masked_words import word_fingerprints
 from tuner.spec.model import Params
 from tuner.spec.plan import Plan, identity
 from tuner.spec.script_files import read_script
 from tuner.spec.trainers import BUILT_IN, import_root, split_name
 from tuner.support import logs
-from tuner.support.files import to_json, write_text
+from tuner.support.files import exists, to_json, write_text
 from tuner.support.redact import redact
 
 _LIBRARIES = ("gan-tuner", "torch", "torchvision", "torch-fidelity", "timm", "numpy", "ray", "optuna", "mlflow")
@@ -45,6 +47,19 @@ def _conditions(header: Header) -> str:
     """A digest of what a user could change to cure a failure. Within `config`, only operational settings can."""
     spec = header.spec.model_dump(mode="json", include={"config", "resources", "stall_seconds"})
     return hashlib.sha256(identity([header.code, header.versions, spec]).encode()).hexdigest()[:16]
+
+
+def _refuse_changed_words(earlier: Snapshot, plan: Plan) -> None:
+    """These values are recorded as stars, so `refuse_changes` cannot see that they have changed."""
+    recorded = earlier.header.word_fingerprints
+    problems = [
+        f"config.{place}: has changed, so old and new results could not be compared. Restore it, or start a new search "
+        "with another name or --output. If it is a secret, read it from a variable such as ${env:MY_SECRET}."
+        for place, fingerprint in word_fingerprints(plan).items()
+        if place in recorded and recorded[place] != fingerprint
+    ]
+    if problems:
+        raise BadInput(*problems).within(plan.source)
 
 
 def _checkpoints(command: Command) -> str | None:
@@ -126,17 +141,21 @@ class Session:
     def _continued(self, stored: Snapshot | None) -> Snapshot | None:
         """A record in which nothing was ever evaluated binds no one: a mended spec or trainer starts it again."""
         owner = self.folder.owner()
-        if owner and (stored.header.id != owner.id if stored else self.folder.best.exists()):
-            where = owner.storage or "study.db"
-            raise BadInput(f"--output: the record of {self.folder.path} ({where}) is missing. Choose another folder.")
+        if owner:
+            record_is_lost = stored.header.id != owner.id if stored else exists(self.folder.best)
+            if record_is_lost:
+                problem = f"the record of {self.folder.path} ({owner.storage or 'study.db'}) is missing"
+                raise BadInput(f"--output: {problem}. Choose another folder.")
         if stored is None:
             return None
         evaluated = stored.has_evaluations
         if evaluated:
             stored = with_image_size(stored)
             self.plan, self.notes = keep_recorded(stored, self.plan)
+            self.plan = replace(self.plan, start_copies=self.folder.start_weights)
         try:
             refuse_changes(stored, self.plan if evaluated else replace(self.plan, auto=stored.header.auto))
+            _refuse_changed_words(stored, self.plan)
             if stored.header.checkpoints != self.checkpoints:
                 where = stored.header.checkpoints or "its output folder"
                 raise BadInput(f"TUNER_CHECKPOINTS: this search keeps its checkpoints in {where}")
@@ -175,7 +194,8 @@ class Session:
             refuse_other_objective(earlier, objective, plan.source)
         elif earlier and (earlier.objective != objective or earlier.header.auto != prepared.auto):
             earlier = None
-        self.plan = plan = replace(plan, auto=prepared.auto | (earlier.header.auto if earlier else {}))
+        auto = prepared.auto | (earlier.header.auto if earlier else {})
+        self.plan = plan = replace(plan, auto=auto, start_copies=folder.start_weights)
         if not self._locked:
             self._lock()
             if folder.owner():
@@ -194,6 +214,7 @@ class Session:
             hard_edges=plan.hard_edges(),
             code=self.code.digests,
             fingerprints={key: plan.fingerprint(key) for key in plan.from_variables if plan.must_stay(key)},
+            word_fingerprints=word_fingerprints(plan),
             code_changes=self._code_changes,
             first_release=earlier.made_by_first_release if earlier else Counts(),
             reuses_baseline=earlier is None or self._reuses_baseline(earlier),
@@ -204,5 +225,6 @@ class Session:
         self.record.begin(header, earlier)
         self.record.add_settings(gained_settings(self.record.snapshot, plan))
         self.record.add_settings(hidden_settings(self.record.snapshot, plan))
+        keep_copies(plan, self.record.snapshot)
         write_text(folder.spec, to_json(header.spec.to_data()))
         self.conditions = _conditions(header)

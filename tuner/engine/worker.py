@@ -116,6 +116,9 @@ class _Training:
 
     def _unchanged_start_files(self) -> dict[str, str]:
         digests = self._config.start_digests()
+        if weights := self._assignment.config.start_weights:  # a copy is checked and recorded as its original
+            copy, source = str(weights.copy), str(weights.source)
+            digests = {path.replace(copy, source): digest for path, digest in digests.items()}
         for path, digest in digests.items():
             if self._assignment.start_digests.get(path, digest) != digest:
                 raise Interrupt(Outage(f"{path} has changed since earlier trials started from it. Restore it."))

@@ -4,7 +4,8 @@ import re
 import subprocess
 
 import pytest
-from toy import Toy
+from pydantic import Field, SecretStr
+from toy import SecretConfig, Toy
 
 import tuner
 from tuner.errors import BadInput
@@ -213,3 +214,65 @@ def test_the_function_puts_no_override_on_a_command_line(secret, monkeypatch):
     with pytest.raises(InterruptedError):
         tuner.run_search(lab.spec, lab.output, {"config.api_key": "sesame-1"})
     assert "sesame" not in " ".join(started[0])
+
+
+class Keyed(SecretConfig):
+    split_key: str | None = None
+    pad_token: str = "<pad>"
+    wandb_key: str = ""
+    hf_token: str = ""
+    db_password: str = ""
+    hidden_key: SecretStr | None = None
+    options: list[str] = Field(default=[])
+
+
+@pytest.fixture
+def keyed(secret, monkeypatch):
+    monkeypatch.setattr("toy.SecretConfig", Keyed)
+    return secret
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "place"),
+    [
+        ({"split_key": "train"}, {"split_key": "val"}, "split_key"),
+        ({"split_key": "train"}, {"split_key": "val2017"}, "split_key"),
+        ({}, {"split_key": "val"}, "split_key"),
+        ({}, {"pad_token": "[PAD]"}, "pad_token"),
+        ({"headers": {"sort_key": "name"}}, {"headers": {"sort_key": "age"}}, "headers.sort_key"),
+        ({"options": ["--split-key", "train"]}, {"options": ["--split-key", "val"]}, "options --split-key"),
+    ],
+)
+def test_a_masked_plain_word_must_not_change(keyed, before, after, place):
+    keyed(before).drive(intervals=1)
+    with pytest.raises(BadInput, match=rf"config\.{place}: has changed"):
+        keyed(after).drive()
+    assert keyed(before).drive().baseline.settings["pad_token"] == "***"
+
+
+def test_a_plain_word_from_a_variable_must_not_change_either(keyed, monkeypatch):
+    lab = keyed({"split_key": "${env:SPLIT}"})
+    monkeypatch.setenv("SPLIT", "train")
+    lab.drive(intervals=1)
+    monkeypatch.setenv("SPLIT", "val")
+    with pytest.raises(BadInput, match=r"config\.split_key: has changed"):
+        lab.drive()
+
+
+def test_credentials_rotate_and_leave_no_digest(keyed, monkeypatch):
+    def drive(word):
+        monkeypatch.setenv("LAB_TOKEN", word)
+        by_name = dict.fromkeys(["api_key", "hf_token", "db_password", "hidden_key"], word)
+        by_value = {"wandb_key": f"{word}-1", "pad_token": word * 4, "url": f"https://db?sort_key={word}"}
+        nested = {"service": {"accessToken": word}, "options": ["--token", word], "split_key": "${env:LAB_TOKEN}"}
+        return keyed(by_name | by_value | nested).drive(intervals=1).header
+
+    first, second = drive("sesame"), drive("tahini")
+    assert first == second
+    assert [place for place, digest in second.word_fingerprints.items() if digest] == ["label_key"]
+
+
+def test_a_secret_that_looked_like_a_word_rotates_through_a_variable(keyed, monkeypatch):
+    keyed({"wandb_key": "changeme"}).drive(intervals=1)
+    monkeypatch.setenv("WANDB_KEY", "sesame-1")
+    assert keyed({"wandb_key": "${env:WANDB_KEY}"}).drive().baseline.state == "completed"
