@@ -1,4 +1,4 @@
-"""The one way to change the record: a change is stored first, and only then shows in the snapshot."""
+"""All changes to the record go through `Record`. It stores a change first, and then updates the snapshot."""
 
 import time
 from abc import ABC, abstractmethod
@@ -68,7 +68,7 @@ class Record(ABC):
         self._put(trial, "added")
 
     def accept(self, trial: Trial, params: Params, settings: Params, inactive: tuple[str, ...]) -> None:
-        """Give their settings to values that were recorded without them."""
+        """Fill in the settings of a trial that was recorded without them, such as one enqueued through Optuna."""
         values = {"params": params, "settings": settings, "inactive": inactive, "time": time.time()}
         self._put(trial.model_copy(update=values), "accepted")
 
@@ -111,7 +111,7 @@ class Record(ABC):
         self._note(after, f"score/{key}", score.model_dump())
 
     def add_settings(self, gained: dict[str, Params]) -> None:
-        """Give each trial, by key, the settings that its trainer has gained since it ran, or that are now hidden."""
+        """Update the settings of trials, by key: with those that the trainer has gained, or that are now masked."""
         for key, settings in gained.items():
             trial = next(trial for trial in self.snapshot.everything if trial.key == key)
             whole = trial.settings | settings
@@ -128,7 +128,7 @@ class Record(ABC):
         self.snapshot = after
 
     def _with(self, trial: Trial) -> Snapshot:
-        """The snapshot, with the trial in its place."""
+        """A copy of the snapshot, with this trial added or replaced."""
         name = "trials" if trial.group == "trial" else "runs"
         group = getattr(self.snapshot, name)
         return self.snapshot.model_copy(update={name: (*group[: trial.number], trial, *group[trial.number + 1 :])})

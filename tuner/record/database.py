@@ -1,4 +1,4 @@
-"""Holds a study in a shared database for one driver, whichever machine it runs on."""
+"""Locks a study in a shared database, so that only one driver on any machine can run it."""
 
 import hashlib
 from collections.abc import Callable, Iterator
@@ -14,7 +14,7 @@ from tuner.record.folder import refusing_lock
 
 @contextmanager
 def exclusive(uri: str, name: str) -> Iterator[Callable[[], None]]:
-    """Yields a check that raises if the hold has been lost."""
+    """Take the lock, and yield a function that raises if it has been lost."""
     key = int.from_bytes(hashlib.sha256(name.encode()).digest()[:7])
     refusal = f"name: another driver is already running the search {name!r}"
     try:

@@ -18,11 +18,13 @@ def choice(value: Any) -> Any:
 
 
 def from_optuna(dimension: Dimension | None, value: Any) -> Any:
-    """The value that Optuna's stands for."""
+    """Convert a value from Optuna back to the spec's form."""
     if isinstance(dimension, list):
         return next((item for item in dimension if choice(item) == value), value)
-    if dimension and dimension.step and isinstance(value, float) and math.isclose(dimension.nearest(value), value):
-        return dimension.nearest(value)  # 0.3, where Optuna has 0.30000000000000004
+    if dimension and dimension.step and isinstance(value, float):
+        nearest = dimension.nearest(value)
+        if math.isclose(nearest, value):
+            return nearest  # 0.3, where Optuna has 0.30000000000000004
     return value
 
 

@@ -1,4 +1,4 @@
-"""The output folder: whose it is, where its record lies, and who may write to it."""
+"""The output folder: its paths, the search that owns it, and its lock."""
 
 import fcntl
 import json
@@ -70,7 +70,9 @@ class Folder:
         owner = self.owner()
         if owner is None:
             if clashes := [entry for entry in _OURS if exists(self.path / entry)]:
-                raise BadInput(f"--output: {self.path} already holds {clashes[0]}, and is no search. Choose another.")
+                raise BadInput(
+                    f"--output: {self.path} already holds {clashes[0]}, but is not a search. Choose another."
+                )
         elif owner.command != command:
             raise BadInput(f"--output: {self.path} belongs to tuner.{owner.command}. Choose another.")
         elif owner.name != name:
@@ -80,7 +82,7 @@ class Folder:
 
     def _check_storage(self, owner: Owner) -> None:
         if (owner.storage is None) != (storage_uri(owner.command) is None):
-            raise BadInput(f"TUNER_STORAGE: the study of {self.path} lies in {owner.storage or 'its own study.db'}")
+            raise BadInput(f"TUNER_STORAGE: the study of {self.path} is in {owner.storage or 'its own study.db'}")
 
     def claim(self, command: Command, name: str, search_id: str) -> None:
         uri = storage_uri(command)
@@ -89,7 +91,7 @@ class Folder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Makes the folder. The lock ends with the process, however that ends."""
+        """Create and lock the folder. The lock is released when the process ends, even if it is killed."""
         self.path.mkdir(parents=True, exist_ok=True)
         with refusing_lock(self._lock, f"{self.path}: another run is already using this folder"):
             for entry in (*_OURS, "owner.json", "train.json", self.trials.name, self.progress.name):
@@ -99,7 +101,7 @@ class Folder:
             yield
 
     def is_in_use(self) -> bool:
-        """It holds the lock for an instant only, which a starting command waits out."""
+        """Whether a command holds the lock. This check takes it for an instant, and a starting command waits."""
         try:
             with self._lock.open("rb") as file:
                 fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -123,7 +125,7 @@ class Folder:
         return open_store(store_location(header, self.path))
 
     def read(self) -> Snapshot:
-        """The record, for a command that only looks at it."""
+        """The record, for a command that only reads it."""
         owner = self.owner()
         if owner is None:
             raise BadInput(f"{self.path}: is not the output folder of a search")

@@ -29,7 +29,7 @@ FORMAT = 1
 State = Literal["completed", "stopped", "diverged", "failed", "unfinished"]
 Group = Literal["trial", "confirmation"]
 Role = Literal["baseline", "candidate", "confirmation"]
-Text = Annotated[str, AfterValidator(redact)]  # from a trainer, and so perhaps with a secret in it
+Text = Annotated[str, AfterValidator(redact)]  # text from a trainer, which may contain a secret
 
 
 def without_secrets(objective: Objective) -> Objective:
@@ -37,7 +37,7 @@ def without_secrets(objective: Objective) -> Objective:
 
 
 def checkpoint_name(trial_key: str, step: int) -> str:
-    """Never the same twice: a worker that outlives its driver must not write into a later worker's checkpoint."""
+    """A unique name: a worker that outlives its driver must not write into a later worker's checkpoint."""
     return f"{trial_key}_step-{step}_{uuid4().hex[:8]}"
 
 
@@ -49,7 +49,7 @@ def checkpoint_origin(name: str) -> tuple[str, int] | None:
 
 
 def _within_store(name: str) -> str:
-    """A record may be anyone's, and a checkpoint that it names gets deleted and overwritten."""
+    """Anyone may have written the record, and we delete and overwrite the checkpoints that it names."""
     if "/" in name or checkpoint_origin(name) is None:
         raise BadInput(f"The output folder's record has been tampered with: {name!r} is not a checkpoint's name.")
     return name
@@ -67,13 +67,13 @@ class Evaluation(Frozen):
     pictures: dict[str, str]  # a picture's name, and its file in the store
     time: float
     seconds: float  # spent in `train` and `evaluate`
-    evaluation_seconds: float = 0  # the part of them in `evaluate`
+    evaluation_seconds: float = 0  # the part of `seconds` spent in `evaluate`
     checksums: dict[str, str] | None = None  # of the checkpoint's files; the first release stored none
-    hopeless: Text | None = None  # why the trainer would not go on
+    hopeless: Text | None = None  # why the trainer advises stopping the trial
     disqualification: Text | None = None  # why its checkpoint must not win while there is another
     start_digests: dict[str, str] = {}  # of the files that the run started from; in its first evaluation
-    position: tuple[float, ...] = ()  # a script's own epoch and step, by which a repeated line is known
-    notes: tuple[Text, ...] = ()  # on what had to be left out
+    position: tuple[float, ...] = ()  # a script's own epoch and step, used to recognise a repeated line
+    notes: tuple[Text, ...] = ()  # about metrics or pictures that were left out
 
 
 class Output(Frozen):
@@ -89,7 +89,7 @@ class Ending(Frozen):
     traceback: Text | None = None
     time: float
     conditions: str | None = None  # a digest of the code and resources, if it failed on a slot known to be healthy
-    was_paused: bool = False  # it waited until the search closed, and keeps its checkpoint for an extension
+    was_paused: bool = False  # it was still paused when the search ended, and can resume if it is extended
     output: Output | None = None  # of a script that has ended by itself
 
 
@@ -120,12 +120,12 @@ class Trial(Frozen):
 
     @property
     def is_stray(self) -> bool:
-        """Added from outside, and ended without the search taking it up. It neither counts nor teaches."""
+        """Whether it was added through Optuna and ended without running. Budgets and samplers ignore it."""
         return self.from_optuna and not self.settings and self.ending is not None
 
     @property
     def own_values(self) -> Params:
-        """What sets it apart from `config`. The baseline's `params` only repeat that and the defaults."""
+        """The values that override `config`. The baseline has none: its `params` repeat `config` and defaults."""
         return {} if self.role == "baseline" else self.params
 
     @property
@@ -182,7 +182,7 @@ class Trial(Frozen):
 
 @dataclass(frozen=True)
 class ScoreKey:
-    """Which further measurement of a checkpoint."""
+    """Identifies an additional measurement of a checkpoint."""
 
     checkpoint: str
     purpose: Literal["rescore", "test"]
@@ -193,7 +193,7 @@ class ScoreKey:
         return dict(json.loads(self.changes))
 
     def __str__(self) -> str:
-        """As it is stored."""
+        """The stored form of the key."""
         return f"{self.checkpoint} {'test' if self.purpose == 'test' else self.changes}"
 
     @classmethod
@@ -222,7 +222,7 @@ class CodeChange(Frozen):
 
 
 class Curve(Frozen):
-    """A trial as a model sees it: see `analysis/curves.py`."""
+    """A trial's learning curve, as the sampler's model uses it: see `analysis/curves.py`."""
 
     trial: int
     params: Params
@@ -252,7 +252,7 @@ class Header(Frozen):
     auto: Params = {}  # what `auto` stands for
     plotted_together: tuple[str, ...] = ()
     starts_from: str | None = None
-    hard_edges: tuple[tuple[str, End], ...] = ()  # the ends of searched ranges, beyond which the trainer takes nothing
+    hard_edges: tuple[tuple[str, End], ...] = ()  # the ends of searched ranges that the trainer cannot go beyond
     code: dict[str, str] = {}  # a digest of each file of the user's own trainer
     code_changes: tuple[CodeChange, ...] = ()
     fingerprints: dict[str, str] = {}  # of the settings that come from environment variables
@@ -283,7 +283,7 @@ class Snapshot(Frozen):
     runs: tuple[Trial, ...] = ()
     scores: dict[Annotated[ScoreKey, PlainValidator(ScoreKey.parse), PlainSerializer(str, str)], Score] = {}
     hours: float = 0
-    closed: str = ""  # under which limits, and after how much work, the search trials came to their end
+    closed: str = ""  # the limits and the amount of work at which the search trials ended
 
     @property
     def spec(self) -> Spec:
@@ -303,7 +303,7 @@ class Snapshot(Frozen):
 
     @property
     def scores_on_fresh_noise(self) -> bool:
-        """Once one run was scored without `rescore`, all must be, or a verdict would compare two kinds of value."""
+        """Whether `rescore` may be used. If one run was scored without it, all must be, to keep them comparable."""
         return all(score.fresh_noise for score in self.scores.values() if score.value is not None)
 
     @property
@@ -316,24 +316,27 @@ class Snapshot(Frozen):
 
     @property
     def start_digests(self) -> dict[str, str]:
-        firsts = (trial.evaluations[0] for trial in self.everything if trial.evaluations)
-        return {path: digest for first in firsts for path, digest in first.start_digests.items()}
+        digests: dict[str, str] = {}
+        for trial in self.everything:
+            if trial.evaluations:
+                digests |= trial.evaluations[0].start_digests
+        return digests
 
     def latest(self, trial: Trial) -> Trial:
         return (self.trials if trial.group == "trial" else self.runs)[trial.number]
 
     def steps_spent(self, trial: Trial) -> int:
-        """As a share of `steps`. A script's whole run may print fewer values than that."""
+        """The trial's progress, scaled so that a full run is `steps`. A script's full run may print fewer values."""
         steps = self.spec.steps
         length = self.baseline.step if self.baseline.state == "completed" else steps
         return steps if trial.state == "completed" else min(steps, trial.step * steps // length)
 
     def cost(self, value: float) -> float:
-        """The value such that lower is better."""
+        """The value, negated when maximising, so that lower is better."""
         return value if self.objective.mode == "min" else -value
 
     def standing(self, evaluation: Evaluation) -> tuple[bool, float]:
-        """Sorts the best first, and the disqualified after all others."""
+        """A sort key that puts the best evaluation first, and disqualified ones last."""
         return evaluation.disqualification is not None, self.cost(evaluation.value)
 
     def best_of(self, evaluations: Iterable[Evaluation]) -> Evaluation:

@@ -24,7 +24,7 @@ def reopen_trial(storage: RDBStorage, trial_id: int, step: int, description: dic
 
 
 def trial_states(storage: RDBStorage, study_name: str) -> list[TrialState]:
-    """By trial number. Optuna's own call would also load every evaluation."""
+    """The states in order of trial number. Optuna's own call would also load every evaluation."""
     query = "SELECT state FROM trials JOIN studies USING (study_id) WHERE study_name = :name ORDER BY number"
     with storage.engine.connect() as connection:
         return [TrialState[state] for state in connection.scalars(text(query), {"name": study_name})]

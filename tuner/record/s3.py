@@ -26,7 +26,7 @@ def _name(file: Path, folder: Path | str) -> str:
 
 @contextmanager
 def _scratch() -> Iterator[str]:
-    """A killed worker leaves its script's whole output behind, so the next one removes that."""
+    """A temporary folder for a script's output. It first removes those that killed workers have left behind."""
     for output in Path(tempfile.gettempdir()).glob(f"{_SCRATCH}*/output"):
         with suppress(OSError):  # the lock raises while it is held
             if output.parent.lstat().st_uid == os.getuid():

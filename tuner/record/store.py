@@ -1,4 +1,4 @@
-"""Where checkpoints and pictures lie: a folder, or S3-compatible storage."""
+"""Where checkpoints and pictures are stored: a folder, or S3-compatible storage."""
 
 import hashlib
 import tempfile
@@ -24,7 +24,7 @@ from tuner.support.files import (
 
 
 def checksums(folder: Path) -> dict[str, str]:
-    """Of each file in a checkpoint."""
+    """The checksum of each file in a checkpoint, by relative path."""
     found = {}
     for path in files_in(folder):
         with path.open("rb") as file:
@@ -33,7 +33,7 @@ def checksums(folder: Path) -> dict[str, str]:
 
 
 def is_intact(folder: Path, expected: dict[str, str] | None) -> bool:
-    """Further files do no harm: a file manager may have left them."""
+    """Whether the expected files are unchanged. Extra files are allowed: a file manager may have left them."""
     return is_folder(folder) and (expected is None or expected.items() <= checksums(folder).items())
 
 
@@ -47,13 +47,13 @@ class Workspace:
 
     folder: Path
     journal: Path  # what the script has reported, which may be more than is recorded yet
-    save: Callable[[], None]  # makes both safe as they are now
+    save: Callable[[], None]  # stores the present state of both durably
 
 
 class Store(ABC):
     @abstractmethod
     def working(self, checkpoint: str, is_new: bool) -> AbstractContextManager[Workspace]:
-        """Raises `Damaged` if it is not new, and yet missing."""
+        """Open a checkpoint for a script to write to. Raises `Damaged` if it is missing, unless `is_new`."""
 
     @abstractmethod
     def writing(self, checkpoint: str) -> AbstractContextManager[Path]:
@@ -61,11 +61,11 @@ class Store(ABC):
 
     @abstractmethod
     def _download(self, checkpoint: str, to: Path) -> None:
-        """Makes no folder if there is no such checkpoint."""
+        """Copy a checkpoint to `to`. If there is no such checkpoint, `to` is not created."""
 
     @abstractmethod
     def exists(self) -> bool:
-        """False if the whole store is out of sight, as on a drive that is not mounted."""
+        """False if the whole store is missing, as on a drive that is not mounted."""
 
     @abstractmethod
     def checkpoints(self) -> list[str]: ...
@@ -75,7 +75,7 @@ class Store(ABC):
 
     @abstractmethod
     def picture(self, file: str) -> bytes | None:
-        """None if it has been deleted."""
+        """The PNG, or None if it has been deleted."""
 
     @abstractmethod
     def _put_picture(self, file: str, png: bytes) -> None: ...
@@ -93,7 +93,7 @@ class Store(ABC):
             yield Path(scratch, "checkpoint")
 
     def add_picture(self, png: bytes) -> str:
-        """Named by its content, so a picture that never changes is stored once."""
+        """Store a picture and return its file name. That is a hash, so an unchanged picture is stored once."""
         file = f"{hashlib.sha256(png).hexdigest()[:24]}.png"
         self._put_picture(file, png)
         return file
@@ -117,7 +117,8 @@ class FolderStore(Store):
         changes = Changes(folder)
 
         def save() -> None:
-            for file in [*changes.since_last_look()[0], folder, self._checkpoints, journal]:
+            written, _ = changes.since_last_look()
+            for file in [*written, folder, self._checkpoints, journal]:
                 with suppress(FileNotFoundError):  # the script has removed it meanwhile
                     flush(file)
 

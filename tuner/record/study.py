@@ -53,7 +53,7 @@ def _description(trial: Trial) -> dict[str, Any]:
 
 
 def _enqueued_params(frozen: FrozenTrial, space: Space) -> Params:
-    """People enqueue what they copy from a trial's `params`, so `beta2 (2)` is `beta2`."""
+    """The values of an enqueued trial. Users copy names from Optuna's `params`, so `beta2 (2)` is read as `beta2`."""
     given = frozen.system_attrs.get("fixed_params", {})
     named = {re.sub(r" \(\d+\)$", "", name): value for name, value in given.items()}
     return {key: masked(from_optuna(space.get(key), value)) for key, value in named.items()}
@@ -88,7 +88,7 @@ def _read_trial(frozen: FrozenTrial, group: Group, header: Header) -> Trial:
 
 
 def _with_gained_settings(trial: Trial, study_notes: dict[str, Any]) -> Trial:
-    """Optuna cannot change a finished trial, so settings that were added later lie with the study."""
+    """Optuna cannot change a finished trial, so settings that were added later are attributes of the study."""
     return trial.model_copy(update={"settings": study_notes.get(f"settings/{trial.key}", trial.settings)})
 
 
@@ -137,7 +137,8 @@ class StudyRecord(Record):
             ours = [trial.user_attrs["trial"] for trial in frozen if "trial" in trial.user_attrs]
             if group == "confirmation" and any(trial["repeats"] is None for trial in ours):
                 raise BadInput(f"name: another search is called {self._names[group]!r}, which this one would need")
-            self._distributions |= {(group, key): item for t in frozen for key, item in t.distributions.items()}
+            for trial in frozen:
+                self._distributions |= {(group, key): item for key, item in trial.distributions.items()}
         if "search" not in notes:
             return None
         check_format(notes["search"], f"the study {self._names['trial']!r}")
@@ -216,7 +217,7 @@ class StudyRecord(Record):
             raise Outdated  # an enqueued point has taken the number, and this trial has a later one
 
     def _change_trial(self, after: Snapshot, trial: Trial, change: Change) -> None:
-        """Of several writes the last commits: `_read_trial` ignores those before it while it is missing."""
+        """A change may take several writes. The last one commits it: until then, `_read_trial` ignores the others."""
         storage, trial_id = self._storage, self._trial_id(trial.group, trial.number)
         if isinstance(change, Evaluation):
             storage.set_trial_user_attr(trial_id, f"evaluation/{change.step}", change.model_dump())

@@ -1,6 +1,6 @@
-"""The bundled spaces, as files that a user may edit and as each release shipped them.
+"""The bundled spaces, both as files that a user may edit and as they were released.
 
-`make reference` copies the files into `released.json`. That is how a user's edit is told from a release's.
+`make reference` copies the files into `released.json`. Any difference from that copy is the user's edit.
 """
 
 import json
@@ -36,6 +36,6 @@ def with_edits(target: dict[str, Any], original: dict[str, Any], edited: dict[st
 
 
 def as_released() -> str:
-    """What `released.json` must hold: one line a space."""
+    """The text of `released.json`, with one line per space."""
     lines = [f"{json.dumps(name)}: {json.dumps(parse(path.read_bytes())[0])}" for name, path in bundled().items()]
     return "{\n" + ",\n".join(lines) + "\n}\n"

@@ -1,4 +1,4 @@
-"""Holds a spec's `config`, `search`, `include` and `confirm.also` against the trainer's settings."""
+"""Checks a spec's `config`, `search`, `include` and `confirm.also` against the trainer's settings."""
 
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
@@ -24,7 +24,7 @@ _SECRET = (
 
 
 class Checker:
-    """Collects every problem. `plan` ends with the values as the trainer reads them, and without the wrong ones."""
+    """Collects every problem. `run` returns the plan with the values as the trainer reads them, minus invalid ones."""
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
@@ -33,7 +33,7 @@ class Checker:
     def run(self) -> Plan:
         if self._check_config():
             spec = self.plan.spec
-            search = {key: self._entry(key) for key in spec.search} if self._has_no_circle() else {}
+            search = {key: self._entry(key) for key in spec.search} if self._has_no_cycle() else {}
             self._update(search={key: entry for key, entry in search.items() if entry})
             if not self.problems:
                 self._check_conditions_can_hold()
@@ -62,11 +62,8 @@ class Checker:
         if key == "command":
             return " To tune a script, add trainer: script."
         hint = unknown_key_hint(key, self.plan.fields)
-        if (
-            self.plan.spec.is_script
-            and not key.startswith(ARGUMENT)
-            and (not hint or ARGUMENT + key in self.plan.fields)
-        ):
+        lacks_prefix = self.plan.spec.is_script and not key.startswith(ARGUMENT)
+        if lacks_prefix and (not hint or ARGUMENT + key in self.plan.fields):
             return f" The script's own argument is {ARGUMENT}{key}."
         return hint
 
@@ -80,7 +77,7 @@ class Checker:
         return {}
 
     def _check_config(self) -> bool:
-        """Whether a baseline is left to check the rest against."""
+        """Returns whether the valid settings give a baseline, which the other checks need."""
         config = self._known("config", flatten(self.plan.spec.config, self.plan.fields))
         for key in ("steps", "seed"):
             if key in config:
@@ -120,7 +117,7 @@ class Checker:
         return cause is None
 
     def _read(self, place: str, params: Params) -> Params | None:
-        """The values as the trainer's config holds them."""
+        """The values after the trainer's validation, or None if it refuses them."""
         if failures := self._failures(params):
             for key, cause in failures.items():
                 if list(params) == [key] and place.endswith(key):
@@ -131,12 +128,12 @@ class Checker:
         dumped = self.plan.dump(params)
         return {key: dumped.get(key, value) for key, value in params.items()}
 
-    def _has_no_circle(self) -> bool:
+    def _has_no_cycle(self) -> bool:
         try:
             TopologicalSorter(self.plan.spec.conditions).prepare()
         except CycleError as error:
-            circle = error.args[1]
-            self.problems.append(f"search.{circle[0]}.when: depends on itself: {' → '.join(circle)}")
+            cycle = error.args[1]
+            self.problems.append(f"search.{cycle[0]}.when: depends on itself: {' → '.join(cycle)}")
             return False
         return True
 
@@ -151,10 +148,15 @@ class Checker:
             return None
         if isinstance(dimension, Range):
             return self._range(key, dimension, when)
-        values = [read[key] for value in dimension if (read := self._read(place, self._meeting(key) | {key: value}))]
+        values = self._read_each(place, key, dimension)
         if twice := [value for index, value in enumerate(values) if value in values[:index]]:
             self.problems.append(f"{place}: lists {twice[0]!r} twice. Decimals need a point, not a comma.")
         return Values(values=values, when=when) if when and values else values
+
+    def _read_each(self, place: str, key: str, values: list[Any]) -> list[Any]:
+        """The values of one setting that the trainer accepts, after its validation."""
+        points = [self._read(place, self._meeting(key) | {key: value}) for value in values]
+        return [point[key] for point in points if point]
 
     def _meeting(self, key: str) -> Params:
         """Values under which a setting's condition holds. The trainer may accept its values only then."""
@@ -164,14 +166,13 @@ class Checker:
         return params
 
     def _condition(self, key: str) -> Condition:
-        """With the values as the trainer reads them."""
+        """A setting's `when`, with the values as the trainer reads them."""
         place, when = f"search.{key}.when", {}
         for other, allowed in self._known(place, self.plan.spec.conditions.get(key, {})).items():
             if self.plan.holds_secret(other, allowed):
                 self.problems.append(f"{place}.{other}: {_SECRET}")
                 continue
-            reads = [self._read(f"{place}.{other}", self._meeting(other) | {other: value}) for value in allowed]
-            when[other] = [read[other] for read in reads if read]
+            when[other] = self._read_each(f"{place}.{other}", other, allowed)
         return when
 
     def _range(self, key: str, dimension: Range, when: Condition) -> Range | None:
@@ -183,14 +184,14 @@ class Checker:
             self.problems.append(f"{place}: is not a number, so give a list of choices")
         elif step and step % 1 and float not in kinds:
             self.problems.append(f"{place}.step: must be a whole number, not {step}")
-        elif all([self._read(place, self._meeting(key) | {key: end}) for end in (low, high)]):  # noqa: C419 (both ends)
+        elif len(self._read_each(place, key, [low, high])) == 2:
             number = TypeAdapter(float if float in kinds else int).validate_python
             read = Range(low=number(low), high=number(high), log=dimension.log, step=step and number(step), when=when)
             return read.model_copy(update={"high": read.at(int(read.size) - 1)}) if step else read
         return None
 
     def _check_conditions_can_hold(self) -> None:
-        """Or a mistyped value would silently leave a setting out of the search."""
+        """Without this check, a mistyped value in `when` would silently leave a setting out of the search."""
         spec = self.plan.spec
         given = [self.plan.dump({}), *spec.include]
         for key, condition in spec.conditions.items():

@@ -1,4 +1,4 @@
-"""The user's own trainer code: which files it consists of, and keeping it the same for all workers of a command."""
+"""Finds the files of the user's own trainer, and makes all workers of a command import the same version of them."""
 
 import ast
 import errno
@@ -27,13 +27,13 @@ class Code:
 
 
 def digest(source: bytes) -> str:
-    lines = b"\n".join(source.removeprefix(BOM_UTF8).splitlines())  # saved on Windows, it is the same code
+    lines = b"\n".join(source.removeprefix(BOM_UTF8).splitlines())  # ignore Windows line ends and BOM
     return hashlib.sha256(lines).hexdigest()[:16]
 
 
 def imported_names(source: bytes, package: str) -> Iterator[str]:
-    """Every name that may be a module, also of imports within functions."""
-    with suppress(SyntaxError, ValueError):  # the worker that imports it will say so
+    """Every imported name that may be a module, including imports inside functions."""
+    with suppress(SyntaxError, ValueError):  # the worker reports it on import
         for node in ast.walk(ast.parse(source)):
             if isinstance(node, ast.Import):
                 yield from (alias.name for alias in node.names)
@@ -45,7 +45,10 @@ def imported_names(source: bytes, package: str) -> Iterator[str]:
 
 def source_file(root: Path, module: str) -> Path | None:
     path = root.joinpath(*module.split("."))
-    return next((file for file in (path / "__init__.py", path.with_name(f"{path.name}.py")) if is_file(file)), None)
+    for file in (path / "__init__.py", path.with_name(f"{path.name}.py")):
+        if is_file(file):
+            return file
+    return None
 
 
 def is_users_package(path: Path) -> bool:
@@ -61,13 +64,13 @@ def is_users_package(path: Path) -> bool:
 
 
 def read_code(main: str, root: Path) -> Code:
-    """The trainer's module, and those beside it that it imports. A script that only lies there is no part of it."""
+    """The module `main` and the modules under `root` that it imports, directly or indirectly."""
     code = Code()
     pending, seen = [main], set()
     while pending:
         module = pending.pop()
         top = module.partition(".")[0]
-        # Beside an installed trainer lie all other libraries.
+        # The root of an installed trainer also holds every other library.
         is_library = is_installed(root) and top != main.partition(".")[0]
         if not module or module in seen or is_library or top in OUR_PACKAGES:
             continue

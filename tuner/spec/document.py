@@ -1,4 +1,4 @@
-"""YAML text to plain data, within limits. YAML 1.2, so `2e-4` is a number."""
+"""Parses YAML into plain data, with limits on its size. It is YAML 1.2, so `2e-4` is a number."""
 
 import warnings
 from dataclasses import dataclass, field
@@ -40,12 +40,12 @@ class _Open:
 def _parser() -> YAML:
     parser = YAML(typ="safe", pure=True)
     parser.Constructor = _Constructor
-    parser.allow_duplicate_keys = True  # `_survey` reports them, and all of them
+    parser.allow_duplicate_keys = True  # ruamel would stop at the first, and `_survey` reports all
     return parser
 
 
 def _survey(text: bytes | str) -> list[str]:
-    """Enforce the limits before anything is built, counting an alias as all it stands for. Returns repeated keys."""
+    """Enforce the limits before anything is built, with aliases expanded. Returns a message for each duplicate key."""
     repeated: list[str] = []
     stack = [_Open(None, 0, is_mapping=False)]
     anchored: dict[str | None, tuple[int, int]] = {}
@@ -64,14 +64,15 @@ def _survey(text: bytes | str) -> list[str]:
                 parent.key = event.value
                 if parent.key in parent.lines:
                     place = ".".join(level.key for level in stack if level.is_mapping)
-                    repeated.append(f"{place}: stands twice, on lines {parent.lines[parent.key]} and {line}. Keep one.")
+                    first = parent.lines[parent.key]
+                    repeated.append(f"{place}: is given twice, on lines {first} and {line}. Keep one.")
                 parent.lines[parent.key] = line
             parent.children += 1
             parent.depth = max(parent.depth, depth + 1)
             if isinstance(event, events.CollectionStartEvent):
                 stack.append(_Open(event.anchor, values, isinstance(event, events.MappingStartEvent)))
             elif isinstance(event, events.AliasEvent) and any(level.anchor == event.anchor for level in stack):
-                raise BadInput(f"line {line}: the alias *{event.anchor} stands inside itself")
+                raise BadInput(f"line {line}: the alias *{event.anchor} refers to itself")
             values += size
             if len(stack) - 1 + depth > MAX_DEPTH:
                 raise BadInput(f"line {line}: nested deeper than the limit of {MAX_DEPTH} levels")
@@ -83,15 +84,16 @@ def _survey(text: bytes | str) -> list[str]:
 def _explain(error: MarkedYAMLError) -> str:
     mark, start = error.problem_mark, error.context_mark
     problem = f"line {mark.line + 1}, column {mark.column + 1}: not valid YAML: {error.problem}"
-    if "'\\t'" in str(error.problem):
+    cause, text = str(error.problem), getattr(mark, "buffer", None) or ""
+    if "'\\t'" in cause:
         return f"{problem}. Indent with spaces, not tabs."
-    if "\u00a0" in (getattr(mark, "buffer", None) or ""):
+    if "\u00a0" in text:
         return f"{problem}. The file holds a no-break space, as pasted text often does; type a plain one."
-    if "got '{'" in str(error.problem) and "${env:" in (getattr(mark, "buffer", None) or ""):
+    if "got '{'" in cause and "${env:" in text:
         return f"{problem}. Within braces or brackets, put a variable in quotes: '${{env:NAME}}'."
-    if "but got" in str(error.problem) and PLACEHOLDER.search(getattr(mark, "buffer", None) or ""):
+    if "but got" in cause and PLACEHOLDER.search(text):
         return f"{problem}. Within braces or brackets, put text with {{output}} or the like in quotes."
-    if "escape" in str(error.problem):
+    if "escape" in cause:
         return f"{problem}. Put a path with backslashes in single quotes."
     return f"{problem} ({error.context} from line {start.line + 1})" if start else problem
 

@@ -1,4 +1,4 @@
-"""A trainer's settings, reached by dotted keys."""
+"""A trainer's settings by dotted key: their types, their marks and their paths."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -37,8 +37,11 @@ def _own_marks(field: FieldInfo, mark: type) -> list[Any]:
 
 def marks(fields: Mapping[str, FieldInfo], key: str, mark: type) -> list[Any]:
     """The marks of one kind on a setting, and on the models that hold it; the innermost last."""
-    along = [field for name, field in fields.items() if f"{key}.".startswith(f"{name}.")]
-    return [item for field in along for item in _own_marks(field, mark)]
+    found = []
+    for name, field in fields.items():
+        if f"{key}.".startswith(f"{name}."):
+            found += _own_marks(field, mark)
+    return found
 
 
 def is_marked(fields: Mapping[str, FieldInfo], key: str, mark: type) -> bool:
@@ -47,8 +50,11 @@ def is_marked(fields: Mapping[str, FieldInfo], key: str, mark: type) -> bool:
 
 def kinds(annotation: Any) -> list[Any]:
     """The types that a setting allows, also as items of a list or a mapping."""
-    outer = members(annotation)
-    return outer + [kind for member in outer for item in get_args(member) for kind in kinds(item)]
+    found = members(annotation)
+    for member in members(annotation):
+        for item in get_args(member):
+            found += kinds(item)
+    return found
 
 
 def is_path(field: FieldInfo) -> bool:
@@ -60,7 +66,8 @@ def can_rescore(fields: Mapping[str, FieldInfo], key: str) -> bool:
     found = marks(fields, key, Measurement)
     if not found or nested_model(fields[key]):
         return False
-    return not is_path(fields[key]) if found[-1].rescore is None else bool(found[-1].rescore)
+    rescore = found[-1].rescore
+    return not is_path(fields[key]) if rescore is None else bool(rescore)
 
 
 def flatten(values: Mapping[Any, Any], fields: Mapping[str, FieldInfo], prefix: str = "") -> dict[str, Any]:
@@ -105,28 +112,32 @@ def _anchor(value: Any, annotation: Any, found: list[PathSetting], base: Path) -
         return _anchor_items(value, allowed, found, base)
     if isinstance(value, bool) or not isinstance(value, str | int | Path) or value == "":
         return value
-    text, names = str(value), [name.casefold() for mark in found for name in mark.names]
-    is_name = text.casefold() in names or text in choices(annotation)
-    if not (found or Path in allowed) or is_name or "://" in text or VARIABLE.match(text):  # that may be absolute
+    if not found and Path not in allowed:
+        return value
+    text = str(value)
+    is_name = text in choices(annotation) or any(text.casefold() in map(str.casefold, mark.names) for mark in found)
+    if is_name or "://" in text or VARIABLE.match(text):  # a variable's value may be an absolute path
         return value
     return absolute(text, base)
 
 
 def _anchor_items(value: Any, allowed: list[Any], found: list[PathSetting], base: Path) -> Any:
-    """By the type of each item: in a tuple or a model, only some may be paths."""
+    """Each item is handled by its own type: in a tuple or a model, only some items may be paths."""
     for kind in allowed:
         origin, arguments = get_origin(kind), get_args(kind)
-        if isinstance(value, dict) and origin is None and isinstance(kind, type) and issubclass(kind, BaseModel):
+        is_model = origin is None and isinstance(kind, type) and issubclass(kind, BaseModel)
+        if is_model and isinstance(value, dict):
             return {key: anchor(item, kind.model_fields.get(key), base) for key, item in value.items()}
         if not arguments or not isinstance(origin, type) or issubclass(origin, Mapping) != isinstance(value, dict):
             continue
         if isinstance(value, dict):
             return {key: _anchor(item, arguments[-1], found, base) for key, item in value.items()}
-        each = arguments if origin is tuple and len(arguments) == len(value) and ... not in arguments else None
-        return [_anchor(item, each[n] if each else arguments[0], found, base) for n, item in enumerate(value)]
+        is_fixed_tuple = origin is tuple and len(arguments) == len(value) and ... not in arguments
+        types = arguments if is_fixed_tuple else [arguments[0]] * len(value)
+        return [_anchor(item, item_type, found, base) for item, item_type in zip(value, types, strict=True)]
     return value
 
 
 def anchor(value: Any, field: FieldInfo | None, base: Path) -> Any:
-    """With each path in a setting's value made absolute, since trials run in another folder."""
+    """A setting's value with each path made absolute, because trials run in another folder."""
     return _anchor(value, field.annotation, _own_marks(field, PathSetting), base) if field else value

@@ -1,4 +1,4 @@
-"""From a file and `--set` to a plan, or to all of the spec's problems at once."""
+"""Reads a spec file and its `--set` overrides into a `Plan`, or reports all of the spec's problems at once."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -35,11 +35,8 @@ def locate(name: str) -> Path:
     path = Path(absolute(name, Path.cwd()))
     if exists(path) and not is_folder(path):
         return path
-    spaces = bundled()
-    if (
-        Path(name).parent in (Path(), Path("search_spaces"))
-        and (stem := Path(name).name.removesuffix(".yaml")) in spaces
-    ):
+    spaces, stem = bundled(), Path(name).name.removesuffix(".yaml")
+    if stem in spaces and Path(name).parent in (Path(), Path("search_spaces")):
         return spaces[stem]
     raise BadInput(f"no such file, and no bundled space of that name.{near_miss(Path(name).stem, spaces)}")
 
@@ -60,6 +57,8 @@ def _folder(path: Any, base: Path) -> Any:
 
 
 def _anchor_paths(data: dict[str, Any], fields: dict[str, FieldInfo], base: Path) -> dict[str, Any]:
+    """The spec with its relative paths made absolute. It is not validated yet, so any part may have the wrong type."""
+
     def setting(key: str, value: Any) -> Any:
         return anchor(value, fields.get(key), base)
 
@@ -98,14 +97,14 @@ def _merge(
 ) -> dict[str, Any]:
     """Paths in the file are relative to it; those on the command line or in a variable, to the working directory."""
     merged = overriding.apply(_anchor_paths(typed, fields, base), overrides)
-    # Under `config`, a variable stays as written. Elsewhere its value shapes the search, and so is recorded.
+    # Under `config`, a variable stays as written. Elsewhere its value defines the search, so it is recorded.
     merged = {key: value if key == "config" else variables.substitute(value, given) for key, value in merged.items()}
     merged = _anchor_paths(merged, fields, Path.cwd())
     return {key: value for key, value in merged.items() if value is not None or key not in Spec.model_fields}
 
 
 def _validate(data: dict[str, Any], settings: dict[str, FieldInfo]) -> tuple[Spec, dict[str, str]]:
-    """The spec without its wrong parts, and what is wrong with those."""
+    """The valid part of the spec, and the cause for each key that is not valid."""
     try:
         return Spec.model_validate(data), {}
     except ValidationError as failure:
@@ -123,20 +122,19 @@ def _validate(data: dict[str, Any], settings: dict[str, FieldInfo]) -> tuple[Spe
 
 def fill_defaults(spec: Spec, steps_field: FieldInfo) -> Spec:
     given = spec.model_fields_set
-    steps = spec.steps if "steps" in given or steps_field.is_required() else steps_field.default
-    every = spec.evaluate_every if "evaluate_every" in given or spec.is_script else max(1, steps // 10)
-    grace = earliest_rung(steps, every)
-    trials = None if spec.has_budget and spec.search else 1 + len(spec.include)
+    steps, every, trials, asha = spec.steps, spec.evaluate_every, spec.trials, spec.asha
+    if "steps" not in given and not steps_field.is_required():
+        steps = steps_field.default
+    if "evaluate_every" not in given and not spec.is_script:
+        every = max(1, steps // 10)
+    if "trials" not in given:
+        trials = None if spec.has_budget and spec.search else 1 + len(spec.include)
     has_unknown_length = spec.is_script and "steps" not in given
-    asha = None if (spec.is_grid or has_unknown_length) and "asha" not in given else spec.asha
-    return spec.model_copy(
-        update={
-            "steps": steps,
-            "evaluate_every": every,
-            "asha": asha and asha.model_copy(update={"grace_steps": asha.grace_steps or grace}),
-            "trials": spec.trials if "trials" in given else trials,
-        }
-    )
+    if "asha" not in given and (spec.is_grid or has_unknown_length):
+        asha = None
+    if asha:
+        asha = asha.model_copy(update={"grace_steps": asha.grace_steps or earliest_rung(steps, every)})
+    return spec.model_copy(update={"steps": steps, "evaluate_every": every, "asha": asha, "trials": trials})
 
 
 def _budget_problems(spec: Spec, data: dict[str, Any]) -> dict[str, str]:
@@ -184,16 +182,21 @@ def _spread_seeds(data: dict[str, Any], baseline_only: bool) -> dict[str, Any]:
     seeds, search = data.get("seed"), data.get("search", {})
     if not (isinstance(seeds, list) and seeds and isinstance(search, dict)):
         return data
-    return data | {"seed": seeds[0]} | ({} if baseline_only else {"search": search | {"seed": seeds}})
+    if baseline_only:
+        return data | {"seed": seeds[0]}
+    return data | {"seed": seeds[0], "search": search | {"seed": seeds}}
 
 
 def _given_keys(data: dict[str, Any]) -> tuple[str, ...]:
-    nested = [f"{key}.{inner}" for key, value in data.items() if isinstance(value, dict) for inner in value]
-    return tuple(sorted([*map(str, data), *nested]))
+    keys = [str(key) for key in data]
+    for key, value in data.items():
+        if isinstance(value, dict):
+            keys += [f"{key}.{inner}" for inner in value]
+    return tuple(sorted(keys))
 
 
 def _without_code(stored: dict[str, Any], today: dict[str, Any]) -> dict[str, Any]:
-    """A space from an output folder's record, which may be anyone's, must neither pick the code nor read variables."""
+    """Anyone may have written an output folder, so the space in its record must not choose code or read variables."""
     if any(stored.get(key) != today.get(key) for key in ("trainer", "trainer_path")) or variables.names_in(stored):
         raise BadInput("--output: its record holds a bundled space that no release has shipped. Choose another folder.")
     return stored
@@ -208,20 +211,39 @@ def _check_script(plan: Plan, config: ScriptConfig) -> dict[str, str]:
     return causes
 
 
+def _space_as_at_start(
+    typed: dict[str, Any], space: str | None, began_with: dict[str, Any] | None
+) -> tuple[dict[str, Any], Origin]:
+    """If a bundled space has changed since the search began, apply the user's edits to its earlier form."""
+    today = released().get(space) if space else None
+    if not today:  # not bundled, or a user's own file in the folder of bundled spaces
+        return typed, Origin()
+    if began_with and began_with != today:
+        typed = with_edits(_without_code(began_with, today), today, typed)
+    return typed, Origin(space=space, released=began_with or today)
+
+
+def _trainer_name(data: dict[str, Any]) -> str:
+    """`GAN-MAE` is read as `gan_mae`."""
+    trainer = str(data.get("trainer", Spec().trainer)).strip()
+    normalised = trainer.casefold().replace("-", "_")
+    return normalised if normalised in BUILT_IN else trainer
+
+
+def _lines(causes: dict[str, str]) -> list[str]:
+    return [f"{key}: {cause}" for key, cause in causes.items()]
+
+
 def _plan(request: Request, began_with: dict[str, Any] | None) -> Plan:
     path, overrides, baseline_only = locate(request.source), request.overrides, request.baseline_only
     typed, problems = _read(path)
-    origin = Origin()
     is_bundled = path in bundled().values()
-    space = path.stem if is_bundled else request.based_on
-    if space and (today := released().get(space)):  # not for a user's own file among the bundled ones
-        origin = Origin(space=space, released=began_with or today)
-        if began_with and began_with != today:
-            typed = with_edits(_without_code(began_with, today), today, typed)
+    typed, origin = _space_as_at_start(typed, path.stem if is_bundled else request.based_on, began_with)
     given = variables.read(overriding.apply(typed, overrides), {**os.environ, **request.variables})
+
+    # The trainer comes first, because its fields say which settings are paths.
     data = _merge(typed, overrides, given, {}, path.parent)
-    trainer = str(data.get("trainer", Spec().trainer)).strip()
-    trainer = built_in if (built_in := trainer.casefold().replace("-", "_")) in BUILT_IN else trainer
+    trainer = _trainer_name(data)
     code_folder = None if trainer in BUILT_IN else str(data.get("trainer_path", path.parent))
     came_with_a_folder = trust.came_with_a_folder(path)
     try:
@@ -229,8 +251,9 @@ def _plan(request: Request, began_with: dict[str, Any] | None) -> Plan:
             code_folder = trust.admit(trainer, code_folder, request.trust_code)
         config_class = find_config(trainer, code_folder)
     except BadInput as error:
-        causes = _validate(_spread_seeds(data, baseline_only), {})[1]
-        raise BadInput(*problems, *error.problems, *(f"{key}: {cause}" for key, cause in causes.items())) from None
+        _, causes = _validate(_spread_seeds(data, baseline_only), {})
+        raise BadInput(*problems, *error.problems, *_lines(causes)) from None
+
     fields = all_fields(config_class)
     base = Path.cwd() if is_bundled else path.parent  # no user's file lies within the package
     normalise = script.normalise if trainer == SCRIPT else dict
@@ -245,6 +268,7 @@ def _plan(request: Request, began_with: dict[str, Any] | None) -> Plan:
     if not causes.keys() & {"steps", "sampler"}:
         causes = _budget_problems(spec, data) | causes
     causes |= _resource_problems(spec, config_class)
+
     origin = replace(origin, given=_given_keys(data))
     plan = Plan(
         request,
@@ -260,17 +284,18 @@ def _plan(request: Request, began_with: dict[str, Any] | None) -> Plan:
     plan = checker.run()
     if not checker.problems and plan.script:
         causes |= _check_script(plan, plan.script)
-    if problems := [*problems, *(f"{key}: {cause}" for key, cause in causes.items()), *checker.problems]:
+    problems += _lines(causes) + checker.problems
+    if problems:
         raise BadInput(*dict.fromkeys(problems))
     hide(plan.hidden)
     seeds = plan.spec.space.get("seed")
-    if isinstance(seeds, list) and "seed" not in data:  # or the baseline would run on a seed that the grid lacks
+    if isinstance(seeds, list) and "seed" not in data:  # the baseline must use one of the grid's seeds
         return Checker(replace(plan, spec=plan.spec.model_copy(update={"seed": seeds[0]}))).run()
     return plan
 
 
 def load(source: str, overrides: Sequence[str] = (), *, baseline_only: bool = False) -> Plan:
-    """`source` is a path or a bundled space's name. `baseline_only` leaves out all that concerns searching."""
+    """`source` is a path or a bundled space's name. `baseline_only` drops the keys that only a search needs."""
     return load_request(Request(source, tuple(overrides), baseline_only))
 
 
@@ -285,7 +310,7 @@ def load_request(request: Request, began_with: dict[str, Any] | None = None) -> 
 
 
 def bundled_names(request: Request) -> tuple[str, str] | None:
-    """The bundled space that is asked for and the search's name, even if the spec has problems."""
+    """The names of the bundled space and of the search, even if the spec has problems. None if it is not bundled."""
     try:
         path = locate(request.source)
         name = overriding.apply(_read(path)[0], request.overrides).get("name") or path.stem

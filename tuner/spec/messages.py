@@ -1,4 +1,4 @@
-"""Validation errors in the user's terms: the key, the cause and the way out."""
+"""Validation errors in the user's terms: the key, the cause and how to fix it."""
 
 import re
 import unicodedata
@@ -69,6 +69,24 @@ def _cause(error: ErrorDetails, known: Any) -> str:
     return cause
 
 
+def _place(error: ErrorDetails, fields: Mapping[str, FieldInfo]) -> tuple[str, list[str]]:
+    """The dotted key of an error, and the names or choices that the user may have meant."""
+    parts = [str(part) for part in error["loc"] if part not in ("[range]", "[values]", "[list]", "[key]")]
+    if "[range]" in error["loc"]:
+        return ".".join(parts[:3]), list(Range.model_fields)
+    if "[values]" in error["loc"]:
+        return ".".join(parts[:3]), list(Values.model_fields)
+    key, parent = ".".join(parts), ".".join(parts[:-1])
+    if error["type"] in ("extra_forbidden", "invalid_key"):
+        return key, [name.rpartition(".")[2] for name in fields if name.rpartition(".")[0] == parent]
+    if key not in fields and parent in fields:
+        has_items = str(fields[parent].annotation).startswith(("dict", "list", "tuple"))
+        if not has_items:
+            key = parent  # the last part only names a member of a union
+    known = choices(fields[key].annotation) if key in fields else []
+    return key, [str(choice) for choice in known]
+
+
 def explain(failure: ValidationError, fields: Mapping[str, FieldInfo]) -> dict[str, str]:
     """The cause for each dotted key that failed. The key is empty where the settings fail together."""
     causes: dict[str, str] = {}
@@ -78,23 +96,8 @@ def explain(failure: ValidationError, fields: Mapping[str, FieldInfo]) -> dict[s
         if isinstance(raised := error.get("ctx", {}).get("error"), SettingError):
             causes[raised.key] = raised.cause
             continue
-        unknown = error["type"] in ("extra_forbidden", "invalid_key")
-        parts = [str(part) for part in error["loc"] if part not in ("[range]", "[values]", "[list]", "[key]")]
-        if "[range]" in error["loc"]:
-            parts, known = parts[:3], list(Range.model_fields)
-        elif "[values]" in error["loc"]:
-            parts, known = parts[:3], list(Values.model_fields)
-        elif unknown:
-            parent = ".".join(parts[:-1])
-            known = [name.rpartition(".")[2] for name in fields if name.rpartition(".")[0] == parent]
-        else:
-            if len(parts) > 1 and ".".join(parts[:-1]) in fields and ".".join(parts) not in fields:
-                holder = str(fields[".".join(parts[:-1])].annotation)
-                parts = parts if holder.startswith(("dict", "list", "tuple")) else parts[:-1]  # a union's member
-            field = fields.get(".".join(parts))
-            known = [str(choice) for choice in choices(field.annotation)] if field else []
-        key = ".".join(parts)
-        if error["type"] == "literal_error" and key in causes:  # a number or a word, and the number's cause is there
+        key, known = _place(error, fields)
+        if error["type"] == "literal_error" and key in causes:  # the setting takes a number or a word such as `auto`
             causes[key] = f"{causes[key].rstrip('.')}. It may also be {error['ctx']['expected']}."
         else:
             causes[key] = _cause(error, known)

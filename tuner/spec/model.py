@@ -14,20 +14,20 @@ MAX_PROCESSES = 1024
 
 
 def earliest_rung(steps: int, evaluate_every: int) -> int:
-    """The first evaluation, unless that comes too early in a run to say anything."""
+    """The step of the first evaluation, but at least 1/30 of the run: earlier values say too little."""
     return min(steps, max(evaluate_every, steps // 30))
 
 
 class Asha(Settings):
-    """Pausing and stopping. Rungs lie at `grace_steps` × `reduction_factor`^k, up to half of `steps`."""
+    """Pauses or stops weak trials. They are compared at `grace_steps` × `reduction_factor`^k, up to half of `steps`."""
 
     grace_steps: int | None = Field(
         default=None,
         ge=1,
-        description="No trial is paused earlier. Default: the first evaluation, but at least `steps` / 30.",
+        description="No trial is paused before this step. Default: the first evaluation, but at least `steps` / 30.",
     )
     reduction_factor: int = Field(
-        default=3, ge=2, description="While new trials start, at most one in this many passes a rung."
+        default=3, ge=2, description="While new trials start, at most one trial in this many continues past each rung."
     )
 
 
@@ -39,13 +39,15 @@ class Confirm(Settings):
         default=4,
         ge=2,
         le=100,
-        description="Runs for each finalist, and for the baseline, whose run in the search counts as one.",
+        description="The number of runs for each finalist and for the baseline. The baseline's run in the search "
+        "counts as one.",
     )
     baseline_seeds: int | None = Field(
-        default=None, ge=2, le=100, description="Another number of runs for the baseline. Default: `seeds`."
+        default=None, ge=2, le=100, description="The number of runs for the baseline. Default: `seeds`."
     )
     also: dict[str, Any] = Field(
-        default={}, description="Measurement settings under which each run is scored once more, such as sample counts."
+        default={},
+        description="Other measurement settings, such as sample counts, with which each run is scored again.",
     )
 
     @property
@@ -57,22 +59,24 @@ class Confirm(Settings):
 
 
 class Resources(Settings):
-    """What one trial gets."""
+    """The hardware for one trial."""
 
     cpus: float = Field(
-        default=1, ge=0.01, description="CPU cores, and so threads, of all its processes. Default: one for each."
+        default=1,
+        ge=0.01,
+        description="CPU cores for the trial, which also set its thread count. Default: one per process.",
     )
     gpus: float = Field(
         default=0,
         ge=0,
         le=MAX_PROCESSES,
-        description="GPUs, or a share of one: 0.5 lets two trials share a card. With 0, a trial sees none.",
+        description="GPUs for the trial. With 0.5, two trials share a GPU. With 0, the trial sees no GPU.",
     )
     processes: int = Field(
         default=1,
         ge=1,
         le=MAX_PROCESSES,
-        description="How many processes train it together. Default: one for each whole GPU, and at least one.",
+        description="The number of processes that train the trial. Default: one per whole GPU, and at least one.",
     )
 
     @property
@@ -85,7 +89,7 @@ class Resources(Settings):
 
     @property
     def threads(self) -> int:
-        """Of each process."""
+        """The number of threads for each process."""
         return max(1, int(self.cpus // self.processes))
 
     @field_validator("cpus", "gpus")
@@ -124,12 +128,15 @@ class Spec(Settings):
         "Default: the spec's folder.",
     )
     config: dict[str, Any] = Field(
-        default={}, description="The trainer's settings. With its defaults they are the baseline, trial 0."
+        default={},
+        description="The trainer's settings. Together with its defaults, they define the baseline (trial 0).",
     )
     search: dict[str, Entry] = Field(
-        default={}, description="A range or a list for each setting to search. A dotted key reaches a nested model."
+        default={}, description="A range or a list for each setting to search. Use a dotted key for a nested setting."
     )
-    include: list[Params] = Field(default=[], description="Points that run right after the baseline, within `trials`.")
+    include: list[Params] = Field(
+        default=[], description="Points to run right after the baseline. They count towards `trials`."
+    )
     learn_from: Annotated[list[str], BeforeValidator(as_list)] = Field(
         default=[], max_length=20, description="Output folders of earlier searches, whose trials serve as a prior."
     )
@@ -137,37 +144,47 @@ class Spec(Settings):
         default=1,
         ge=1,
         le=100_000,
-        description="The most trials, the baseline included. Optional with a budget. A grid derives it.",
+        description="The maximum number of trials, including the baseline. Optional with a budget. A grid sets it to "
+        "its number of points.",
     )
     steps: int = Field(default=1, ge=1, description="Training steps of a full trial. Default: the trainer's.")
     evaluate_every: int = Field(
         default=1,
         ge=1,
-        description="Steps between evaluations and checkpoints; the last step has one too. Default: `steps` / 10.",
+        description="The number of steps between evaluations. Each saves a checkpoint, and the last step always has "
+        "one. Default: `steps` / 10.",
     )
     sampler: Literal["curves", "tpe", "gp", "cmaes", "random", "grid"] = Field(
-        default="curves", description="What picks the next trial. A grid takes lists only, and runs each point once."
+        default="curves",
+        description="The algorithm that picks the next trial. `grid` needs lists or ranges with a `step`, and runs "
+        "each point once.",
     )
     seed: int = Field(
-        default=0, ge=0, lt=2**31, description="Shared by all search trials. A grid may give a list of seeds."
+        default=0, ge=0, lt=2**31, description="The random seed of all search trials. A grid may give a list of seeds."
     )
     asha: Asha | None = Field(
         default=Asha(),
-        description="Pausing and stopping; `false` runs every trial to its end. Default: on, but off in a grid.",
+        description="Early stopping with ASHA. `false` runs every trial to its end. Default: on, but off in a grid.",
     )
-    confirm: Confirm | None = Field(default=None, description="Confirmation of the winner. Default: none.")
-    resources: Resources = Field(default=Resources(), description="What one trial gets.")
+    confirm: Confirm | None = Field(
+        default=None, description="Trains the best trials again on new seeds, to confirm the winner. Default: off."
+    )
+    resources: Resources = Field(default=Resources(), description="The hardware for one trial.")
     max_hours: float | None = Field(
-        default=None, gt=0, description="A budget for the whole search, over all its runs, confirmation included."
+        default=None,
+        gt=0,
+        description="The time budget in hours for the whole search, including restarts and confirmation.",
     )
-    total_steps: int | None = Field(default=None, ge=1, description="The same budget, in training steps.")
+    total_steps: int | None = Field(
+        default=None, ge=1, description="The budget in training steps for the whole search, including confirmation."
+    )
     stall_seconds: float | None = Field(
         default=None,
         gt=0,
-        description="The longest that one interval may take, before its worker is replaced. "
+        description="The time limit for one interval (train, evaluate and save). After it, the worker is replaced. "
         "Default: derived from the earlier intervals.",
     )
-    cpu_alternative: str | None = Field(default=None, description="The spec to suggest where there is no GPU.")
+    cpu_alternative: str | None = Field(default=None, description="The spec to suggest on a machine without a GPU.")
 
     @property
     def space(self) -> Space:
@@ -188,7 +205,7 @@ class Spec(Settings):
         return self.trials != 1 or bool(self.include) or (self.is_grid and bool(self.search))
 
     def least_work(self) -> tuple[int, str]:
-        """The full runs that any budget must hold, and those in words."""
+        """The number of full runs that a budget must cover, and a description of them."""
         if not self.has_rivals:
             return 1, "the baseline"
         if not self.confirm:
@@ -213,19 +230,19 @@ class Spec(Settings):
 
     @property
     def worker_resources(self) -> dict[str, float]:
-        """By Ray's names."""
+        """The resources of one worker, under Ray's names."""
         return {"CPU": self.resources.cpus / self.workers, "GPU": self.resources.gpus / self.workers}
 
     @property
     def worker_variables(self) -> dict[str, str]:
-        """For a worker's environment. The last bits of a result depend on the number of threads."""
+        """A worker's environment variables. They fix the thread count, on which a result's last digits depend."""
         processes = self.resources.processes
         names = ["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"]
         variables = dict.fromkeys(names, str(self.resources.threads))
         if not self.resources.gpus:
-            variables["CUDA_VISIBLE_DEVICES"] = ""  # Ray hides no card from a trial that asks for none
+            variables["CUDA_VISIBLE_DEVICES"] = ""  # Ray would show all GPUs to a trial that asks for none
         if self.is_script and processes > 1:
-            # The defaults of torchrun's options. Standalone, it takes a free port, so that trials do not collide.
+            # Defaults for torchrun. In standalone mode it takes a free port, so that trials do not collide.
             variables |= {"PET_NPROC_PER_NODE": str(processes), "PET_STANDALONE": "1", "PET_LOCAL_ADDR": LOOPBACK}
             variables |= ON_LOOPBACK
         return variables
@@ -234,7 +251,11 @@ class Spec(Settings):
     @classmethod
     def _switch(cls, value: Any) -> Any:
         word = str(value).lower()
-        return None if word in ("false", "no", "off", "none") else {} if word in ("true", "yes", "on") else value
+        if word in ("false", "no", "off", "none"):
+            return None
+        if word in ("true", "yes", "on"):
+            return {}
+        return value
 
     @field_validator("name")
     @classmethod
@@ -244,6 +265,6 @@ class Spec(Settings):
         return name.strip()
 
     def to_data(self) -> dict[str, Any]:
-        """As it would be typed."""
+        """The spec as plain data, in the form of a spec file."""
         data = self.model_dump(mode="json")
         return data | {"asha": data["asha"] or False}

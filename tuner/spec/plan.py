@@ -31,7 +31,7 @@ def slow_digest(text: str, salt: str) -> str:
 
 
 def is_open(value: Any) -> bool:
-    """Whether a setting leaves its value to the data or the hardware, where the trainer has one for it."""
+    """Whether the trainer may choose this value from the data or the hardware."""
     return value is None or value == "auto"
 
 
@@ -44,14 +44,14 @@ class Request:
     baseline_only: bool = False
     based_on: str | None = None  # the bundled space that the file is an edited copy of
     paths_from: str | None = None  # the folder of the spec that the file is a copy of
-    trust_code: bool = False  # that of an output folder's spec
-    for_sampling: bool = False  # which seldom needs a secret, so a masked one is no error
-    variables: Mapping[str, str] = field(default_factory=dict, repr=False)  # before the environment's: a job's own
+    trust_code: bool = False  # allow the code that an output folder's spec names
+    for_sampling: bool = False  # sampling seldom needs a secret, so a masked one is allowed
+    variables: Mapping[str, str] = field(default_factory=dict, repr=False)  # a job's; they override the environment
 
 
 @dataclass(frozen=True)
 class Origin:
-    """Which parts of a spec are the user's, and which a release's."""
+    """Which parts of a spec come from the user, and which from a release."""
 
     given: tuple[str, ...] = ()  # the dotted keys that the file or `--set` names; all others are defaults
     space: str | None = None  # the bundled space, if it is one
@@ -65,7 +65,7 @@ class OldDefault:
     key: str
     today: Any
     value: Any
-    context: str  # of that trial
+    context: str  # `context()` of that trial's settings
 
 
 def context(settings: Params) -> str:
@@ -81,9 +81,9 @@ class Plan:
     origin: Origin = field(default_factory=Origin)
     old_defaults: tuple[OldDefault, ...] = ()
     auto: Mapping[str, Any] = field(default_factory=dict)  # what `auto` stands for in this search
-    variables: Mapping[str, str] = field(default_factory=dict, repr=False)  # those that `spec.config` names
-    came_with_a_folder: bool = False  # the spec is an output folder's, and perhaps not this user's
-    base: Path | None = None  # what a relative path in a default of the user's own trainer is relative to
+    variables: Mapping[str, str] = field(default_factory=dict, repr=False)  # the variables that the spec names
+    came_with_a_folder: bool = False  # the spec is from an output folder, which someone else may have written
+    base: Path | None = None  # relative paths in the defaults of the user's own trainer start here
     start_copies: Path | None = None  # the folder with this search's copies of pretrained weights
 
     @property
@@ -95,7 +95,7 @@ class Plan:
         return all_fields(self.config_class) | (argument_fields(self.spec) if self.spec.is_script else {})
 
     def values(self, params: Params) -> dict[str, Any]:
-        """What a trial's config is built from."""
+        """The nested values from which a trial's config is built."""
         flat = self._given(params)
         if self.old_defaults:
             flat = self._kept(self.dump_as_given(params)) | flat
@@ -112,8 +112,9 @@ class Plan:
         return anchor(value, self.fields.get(key), self.base) if self.base else value
 
     def _anchored_defaults(self, given: Params) -> Params:
-        """For each trial anew, as a default may follow a searched setting."""
-        if self.base is None or not (keys := self._path_keys - given.keys()):
+        """The default paths, made absolute. This is done per trial, as a default may depend on a searched setting."""
+        keys = self._path_keys - given.keys()
+        if self.base is None or not keys:
             return {}
         defaults = {key: value for key, value in self._dump(unflatten(given, self.fields)).items() if key in keys}
         anchored = {key: self.anchored(key, value) for key, value in defaults.items()}
@@ -132,7 +133,7 @@ class Plan:
         }
 
     def _kept(self, today: Params) -> Params:
-        """The old defaults that apply. Where several would, that of a trial with the same choices comes first."""
+        """The old defaults that apply. If several do, the one from a trial with the same `context` wins."""
         here = context(today)
         matching = [old for old in self.old_defaults if today.get(old.key) == old.today]
         return {old.key: old.value for old in sorted(matching, key=lambda old: old.context == here)}
@@ -142,7 +143,7 @@ class Plan:
 
     @cached_property
     def script(self) -> ScriptConfig | None:
-        """The baseline's, with `trainer: script`."""
+        """The baseline's config if the trainer is a script, else None."""
         return ScriptConfig.model_validate(self.values({})) if self.spec.is_script else None
 
     def dump(self, params: Params) -> Params:
@@ -150,7 +151,7 @@ class Plan:
         return self._dump(self.values(params))
 
     def dump_as_given(self, params: Params) -> Params:
-        """The same with today's defaults, and with `auto` left as it is."""
+        """Like `dump`, but with this release's defaults, and with `auto` not resolved."""
         return self._dump(unflatten(self._given(params), self.fields))
 
     def _dump(self, values: dict[str, Any]) -> Params:
@@ -166,10 +167,11 @@ class Plan:
         conditions = self.spec.conditions
         if not conditions:
             return set()
-        return unmet(conditions, self.dump({key: params[key] for key in params if key not in conditions}) | params)
+        unconditional = {key: value for key, value in params.items() if key not in conditions}
+        return unmet(conditions, self.dump(unconditional) | params)
 
     def applicable(self, params: Params) -> Params:
-        """Without the values whose `when` does not hold. The trainer may refuse them, and gets the baseline's."""
+        """`params` without the values whose `when` does not hold, which the trainer might refuse."""
         dropped = self._unmet(params)
         return {key: value for key, value in params.items() if key not in dropped}
 
@@ -177,7 +179,7 @@ class Plan:
         return tuple(sorted({*self.config(params).inactive_settings(), *self._unmet(params)}))
 
     def identity(self, params: Params) -> str:
-        """The same for all points that train alike."""
+        """A text that is equal for two points if they differ only in inactive settings."""
         point = identity(params)
         if point not in self._identities:
             params = self.applicable(params)
@@ -188,7 +190,7 @@ class Plan:
 
     @cached_property
     def _identities(self) -> dict[str, str]:
-        """Each decision asks for every trial's, and building a config is slow."""
+        """A cache: each decision needs the identity of every trial, and building a config is slow."""
         return {}
 
     @cached_property
@@ -200,7 +202,7 @@ class Plan:
         return {key: masked(value, key in self.secret_keys) for key, value in self.dump(params).items()}
 
     def shown(self, params: Params) -> Params:
-        """The same, with each variable as it was written."""
+        """Like `masked`, but with each `${env:NAME}` as it was written."""
         shown = self.masked(params)
         written = (self.from_variables.keys() & shown.keys()) - params.keys()
         return shown | {key: masked(self.spec.config[key], key in self.secret_keys) for key in written}
@@ -217,12 +219,13 @@ class Plan:
         return [key for key, value in self.spec.config.items() if is_masked(value, key in self.secret_keys)]
 
     def to_hide(self, values: Params) -> dict[str, str]:
-        """What must not show in free text, such as a trainer's log, and what stands there in its place."""
+        """Each text that must not appear in logs or errors, with its replacement."""
         hidden: dict[str, str] = {}
         for key, value in values.items():
             declared = self.fields.get(key)
-            # A plain default, such as `label_key = "labels"`, is no secret: it stands in the code.
-            if declared is None or not (isinstance(value, str) and value == declared.default):
+            # A plain default, such as `label_key = "labels"`, is in the source code, so it is not a secret.
+            is_default = declared is not None and isinstance(value, str) and value == declared.default
+            if not is_default:
                 hidden |= dict.fromkeys(secrets_in(value, is_secret(key, declared)), MASK)
         for key, value in self.spec.config.items():
             is_text = key in self.fields and is_free_text(self.fields[key])
@@ -237,7 +240,7 @@ class Plan:
         return self.to_hide(flatten(plain, self.fields))
 
     def must_stay(self, key: str) -> bool:
-        """Whether a setting must keep its value when the search continues. A key may be rotated."""
+        """Whether a setting must keep its value when the search continues. A secret may change."""
         is_secret_text = key in self.secret_keys and isinstance(self._baseline.get(key), str | None)
         return not is_secret_text and not is_marked(self.fields, key, Operational)
 
@@ -253,7 +256,7 @@ class Plan:
         return slow_digest(text, f"{self.spec.name} {key}")
 
     def complete(self, params: Params) -> Params:
-        """`params`, with the value that follows for each searched setting that it leaves out. None is inactive."""
+        """`params` plus the default of each searched setting that it lacks, without inactive settings or secrets."""
         dumped, inactive = self.dump(params), self.inactive(params)
         known = params | dumped  # a script's argument may be left to the script's own default
         values = {key: known[key] for key in [*self.spec.search, *params] if key in known and key not in inactive}
@@ -267,7 +270,8 @@ class Plan:
             space = self.spec.space
             # The seed comes last, so that a point's seeds run together, and its checkpoints can soon go.
             seeds = {"seed": space.pop("seed")} if "seed" in space else {}
-            points += [seed | point for point in self.spec.include for seed in every_point(seeds)]
+            for point in self.spec.include:
+                points += [seed | point for seed in every_point(seeds)]
             points += every_point(space | seeds)
         unique: dict[str, Params] = {}
         for point in points:
@@ -278,8 +282,10 @@ class Plan:
         """The ends of the space that cannot be widened, such as 0 for Adam's beta1."""
         found = []
         for key, dimension in self.spec.space.items():
+            if not is_ordered(dimension):
+                continue
             enabling = {other: allowed[0] for other, allowed in self.spec.conditions.get(key, {}).items()}
-            for end, value in just_beyond(dimension).items() if is_ordered(dimension) else ():
+            for end, value in just_beyond(dimension).items():
                 try:
                     self.config(enabling | {key: value})
                 except Exception:  # a user's validator may raise anything
@@ -292,7 +298,7 @@ class Plan:
         return self.spec.model_copy(update={"config": unflatten(shown, self.fields)})
 
     def as_typed(self) -> dict[str, Any]:
-        """The spec without its defaults, so that whoever reads it can still tell those from the user's values."""
+        """Only the keys that the user gave, so that a job can still tell them from the defaults."""
         given = self.origin.given
         data = {key: value for key, value in self.spec.to_data().items() if key in given}
         for section in ("asha", "confirm", "resources"):

@@ -1,4 +1,4 @@
-"""A spec with `trainer: script`, whose arguments no class declares."""
+"""Reads and checks a spec with `trainer: script`. No class declares a script's arguments, so they are inferred."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -36,14 +36,14 @@ def _dotted(values: dict[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any
 
 
 def normalise(data: dict[str, Any]) -> dict[str, Any]:
-    """With a dotted key for each argument, and the command as words, so that a variable's value stays one word."""
+    """Give each argument a dotted key, and split the command into words, so that a variable's value stays one word."""
     data = dict(data)
     if isinstance(data.get("config"), dict):
         config = data["config"] = dict(_dotted(data["config"]))
         if config.get("args", {}) is None:
             del config["args"]
         if isinstance(config.get("command"), str) and not VARIABLE.fullmatch(config["command"]):
-            with suppress(ValueError):  # the config says what is wrong with it
+            with suppress(ValueError):  # the config's validation reports it
                 config["command"] = command.split(config["command"])
     if isinstance(data.get("include"), list):
         data["include"] = [dict(_dotted(point)) if isinstance(point, dict) else point for point in data["include"]]
@@ -64,7 +64,7 @@ def argument_fields(spec: Spec) -> dict[str, FieldInfo]:
 
 
 def _missing_script(words: list[str], folder: Path) -> str | None:
-    """An absolute path may well exist only on a cluster's nodes."""
+    """The script's name, if it is not in `folder`. An absolute path is not checked: it may exist only on a cluster."""
     name = next((word for word in words[1:] if word != "-u"), "")
     is_plain = name.endswith((".py", ".sh")) and not name.startswith(("/", "~", "-")) and "{" not in name
     return name if is_plain and not is_file(folder / name) else None

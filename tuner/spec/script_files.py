@@ -33,7 +33,7 @@ def named_paths(config: ScriptConfig, folder: Path) -> list[Path]:
 
 
 def _is_code(path: Path) -> bool:
-    """Any other file that a command names may be one that it writes."""
+    """Only code counts as part of a script. Any other file that its command names may be an output."""
     if not is_file(path):
         return False
     if path.suffix.lower() in _CODE or (path.suffix == ".json" and "conf" in path.name):
@@ -85,6 +85,6 @@ def read_script(config: ScriptConfig, folder: Path) -> Code:
 
 
 def changed_files(digests: Mapping[str, str], folder: Path) -> list[str]:
-    """Those that are missing there, or hold something else."""
+    """The files of `digests` that are missing in `folder`, or have other content."""
     present = {name: digest((folder / name).read_bytes()) for name in digests if is_file(folder / name)}
     return sorted(name for name in digests if present.get(name) != digests[name])

@@ -17,7 +17,7 @@ _SWITCH = re.compile(r"(\S+=)?(\d{1,5}|true|false)", re.IGNORECASE)  # as in --c
 
 
 def is_free_text(field: FieldInfo) -> bool:
-    """Whether a text value could be anything: it is no path, and not one of a few choices."""
+    """Whether the setting takes any text: it is neither a path nor a fixed set of choices."""
     allowed = kinds(field.annotation)
     has_choices = any(choices(kind) or (isinstance(kind, type) and issubclass(kind, Enum)) for kind in allowed)
     return not is_path(field) and (str in allowed or not has_choices)
@@ -64,7 +64,7 @@ def _texts(value: Any, secret: bool) -> Iterator[tuple[str, bool]]:
 
 
 def masked(value: Any, secret: bool = False) -> Any:
-    """A `${env:NAME}` stays, as it gives nothing away."""
+    """The value with stars in place of its secrets. A `${env:NAME}` stays, because it reveals nothing."""
     if isinstance(value, dict):
         return {key: masked(item, secret or is_secret_name(str(key))) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -82,11 +82,14 @@ def _masked_item(items: Sequence[Any], index: int, secret: bool) -> Any:
 
 
 def secrets_in(value: Any, secret: bool = False) -> list[str]:
-    return [found for text, whole in _texts(value, secret) for found in ([text] if whole else secrets_in_urls(text))]
+    found = []
+    for text, is_secret_text in _texts(value, secret):
+        found += [text] if is_secret_text else secrets_in_urls(text)
+    return found
 
 
 def is_masked(value: Any, secret: bool = False) -> bool:
-    """Whether stars stand where a secret was."""
+    """Whether the value holds stars in place of a secret."""
     return any(
         text == PYDANTIC_MASK or (whole and text == MASK) or MASK in secrets_in_urls(text)
         for text, whole in _texts(value, secret)

@@ -1,4 +1,4 @@
-"""A search space: for each setting a range or a list, which may be searched only `when` others have certain values."""
+"""A search space: a range or a list for each setting, with an optional condition (`when`) on other settings."""
 
 import itertools
 import math
@@ -20,7 +20,7 @@ from trainables.protocol import Settings
 
 
 def as_list(value: Any) -> Any:
-    """One value stands for a list of one."""
+    """Wrap a single value in a list."""
     return value if isinstance(value, list) else [value]
 
 
@@ -40,7 +40,7 @@ class Range(_Conditional):
 
     low: int | float = Field(description="The smallest value.")
     high: int | float = Field(description="The largest value.")
-    log: bool = Field(default=False, description="Draw evenly on a logarithmic scale.")
+    log: bool = Field(default=False, description="Sample uniformly on a logarithmic scale.")
     step: int | float | None = Field(default=None, description="Take only `low`, `low` + `step`, and so on.")
 
     @model_validator(mode="after")
@@ -57,7 +57,7 @@ class Range(_Conditional):
 
     @property
     def spacing(self) -> float:
-        """Between neighbouring values; 0 if the range is continuous."""
+        """The distance between neighbouring values, or 0 if the range is continuous."""
         return self.step or int(isinstance(self.low, int))
 
     @property
@@ -67,7 +67,7 @@ class Range(_Conditional):
         return math.floor((_decimal(self.high) - _decimal(self.low)) / _decimal(self.spacing)) + 1
 
     def at(self, index: int) -> float:
-        """In decimals, so that three steps of 0.1 give 0.3."""
+        """The value with this index. It is computed in decimals, so that three steps of 0.1 give 0.3."""
         return type(self.low)(_decimal(self.low) + index * _decimal(self.spacing))
 
     def nearest(self, value: float) -> float:
@@ -118,7 +118,7 @@ def is_ordered(dimension: Dimension) -> bool:
 
 
 def bounds(dimension: Dimension) -> tuple[float, float]:
-    """Of one that is ordered."""
+    """The smallest and the largest value of a range, or of a list of numbers."""
     return (dimension.low, dimension.high) if isinstance(dimension, Range) else (min(dimension), max(dimension))
 
 
@@ -156,7 +156,7 @@ def _values(dimension: Dimension) -> Sequence[Any]:
 
 
 def every_point(space: Space) -> Iterator[dict[str, Any]]:
-    """Of a finite space. The last setting changes fastest."""
+    """Each point of a finite space. The last setting changes fastest."""
     for values in itertools.product(*map(_values, space.values())):
         yield dict(zip(space, values, strict=True))
 
@@ -168,7 +168,7 @@ def _ends(dimension: Range) -> tuple[float, float]:
 
 
 def to_unit(dimension: Range, value: float) -> float:
-    """A value's place in its range, from 0 to 1. A value beyond the range lies beyond those."""
+    """Map the range to [0, 1]. A value outside the range maps to a number outside [0, 1]."""
     if dimension.log and value <= 0:
         return -math.inf
     low, high = _ends(dimension)
@@ -190,5 +190,5 @@ def _gap(dimension: Dimension, first: Any, second: Any) -> float:
 
 
 def distance(space: Space, first: dict[str, Any], second: dict[str, Any]) -> float:
-    """Between two points, with each setting on a scale from 0 to 1."""
+    """The Euclidean distance between two points, with each setting scaled to [0, 1]."""
     return math.hypot(*(_gap(dimension, first.get(key), second.get(key)) for key, dimension in space.items()))

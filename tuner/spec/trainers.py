@@ -1,4 +1,4 @@
-"""From the spec's `trainer` to a config class."""
+"""Finds the config class that the spec's `trainer` names."""
 
 import importlib
 import inspect
@@ -59,7 +59,7 @@ def is_installed(root: Path) -> bool:
 
 
 def own_code(trainer: str) -> Path | None:
-    """The folder that an imported trainer's module lies in, unless it is an installed package."""
+    """The folder from which the user's trainer was imported, or None if it is built in or installed."""
     if trainer in BUILT_IN:
         return None
     folder = import_root(trainer.partition(":")[0])

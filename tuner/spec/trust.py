@@ -1,4 +1,7 @@
-"""An output folder may come from anyone, and its spec can name any Python code. This user must have run it before."""
+"""Decides whether the code that an output folder's spec names may run.
+
+The folder may come from anyone, so the user must have run that code before, or pass `--trust-code`.
+"""
 
 import hashlib
 import json
@@ -31,12 +34,13 @@ def _root(module: str, folder: str) -> Path | None:
     roots = [Path(entry).absolute() for entry in [folder, *sys.path]]
     with suppress(ImportError, ValueError):  # an editable install is not on the path
         found = find_spec(module.partition(".")[0])
-        roots += [Path(package).parent for package in (found and found.submodule_search_locations) or ()]
+        if found and found.submodule_search_locations:
+            roots += [Path(package).parent for package in found.submodule_search_locations]
     return next((root for root in roots if source_file(root, module)), None)
 
 
 def _modules(folder: Path) -> list[Path]:
-    """In a folder and its packages. Any of them could be imported in place of a library."""
+    """The modules in a folder and its packages. Any of them could be imported in place of a library."""
     files = []
     for path in entries(folder):
         if path.name.endswith(tuple(all_suffixes())) and is_file(path):
@@ -52,12 +56,12 @@ def _entry(*facts: object) -> Path:
 
 
 def _by_place(trainer: str, root: Path, digests: dict[str, str]) -> Path:
-    """The trainer's own files, in a folder of this user's: what else lies there may change."""
+    """The entry that trusts the trainer's own files in this folder. Other files there may change."""
     return _entry(trainer, str(root.resolve()), digests)
 
 
 def _by_content(trainer: str, root: Path, digests: dict[str, str]) -> Path:
-    """All the code in a folder, wherever that lies."""
+    """The entry that trusts all the code in a folder, wherever the folder is moved."""
     files = [] if is_installed(root) else _modules(root)
     beside = {file.relative_to(root).as_posix(): hashlib.sha256(file.read_bytes()).hexdigest() for file in files}
     return _entry(trainer, digests, beside)
@@ -69,7 +73,7 @@ def _record(entry: Path) -> None:
 
 
 def remember_own(trainer: str, root: Path, digests: dict[str, str]) -> None:
-    """For a trainer that the user's own spec names. A read-only home must not stop a search."""
+    """Trust a trainer that the user's own spec names. A read-only home folder must not stop the search."""
     with suppress(OSError):
         _record(_by_place(trainer, root, digests))
         _record(_by_content(trainer, root, digests))
@@ -81,10 +85,10 @@ def remember_script(config: ScriptConfig, folder: Path, digests: dict[str, str])
 
 
 def admit_script(config: ScriptConfig, folder: Path) -> None:
-    """By its place alone: a command can run any file, so no digest of a copied folder would cover it."""
+    """Refuse a script that was not run in this same folder. A command can run any file, so a digest is not enough."""
     command = shlex.join(config.command)
     if not _by_place(command, folder, read_script(config, folder).digests).exists():
-        shown = repr(" ".join(config.command))  # so that it cannot steer the terminal
+        shown = repr(" ".join(config.command))  # escapes terminal control characters
         raise BadInput(
             f"config.command: would run {shown} in {folder}, which you have not run there in this form. It can do "
             "anything that you can. If you trust it, its arguments and the files there, add --trust-code."
@@ -111,5 +115,5 @@ def admit(trainer: str, folder: str, trust_code: bool) -> str:
             f"trainer: would run the Python code in {source_file(root, module)}, which you have not run here in this "
             "form. It can do anything that you can. If you trust it and the files beside it, add --trust-code."
         )
-    pin(code.sources)  # or a compiled copy in __pycache__ could run in place of the text that was checked
+    pin(code.sources)  # otherwise a compiled copy in __pycache__ could run in place of the text that was checked
     return str(root)

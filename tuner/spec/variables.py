@@ -8,8 +8,10 @@ from tuner.support.redact import VARIABLE
 
 
 def _texts(value: Any, place: str) -> Iterator[tuple[str, str]]:
+    """Each text within a value, after its dotted key."""
     if isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        items = value.items() if isinstance(value, dict) else enumerate(value)
+        for key, item in items:
             yield from _texts(item, f"{place}.{key}".lstrip("."))
     elif isinstance(value, str):
         yield place, value
@@ -35,7 +37,7 @@ def read(data: dict[str, Any], environment: Mapping[str, str]) -> dict[str, str]
 
 
 def substitute(value: Any, variables: Mapping[str, str]) -> Any:
-    """The result is text, which a setting then reads as its own type."""
+    """Replace each variable by its value. The result is text, which the setting then converts to its own type."""
     if isinstance(value, dict):
         return {key: substitute(item, variables) for key, item in value.items()}
     if isinstance(value, list):

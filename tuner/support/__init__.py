@@ -1,1 +1,1 @@
-"""Small tools that know nothing of searches."""
+"""Small helpers that do not depend on the rest of the package."""

@@ -1,4 +1,4 @@
-"""What the commands share: arguments, and errors as a message and an exit status."""
+"""Shared by all commands: common arguments, and turning an error into a message and an exit status."""
 
 import argparse
 import os
@@ -15,7 +15,7 @@ from tuner.support.files import write_fault
 from tuner.support.redact import redact
 from tuner.support.streams import survive_closed_output
 
-# How this user starts a command. Whoever installed `gan-tuner` as a tool has no `python` that could.
+# How printed commands begin. `gan-tuner` changes it: when installed as a tool, `python -m tuner` does not work.
 prefix = "python -m tuner."
 
 
@@ -29,14 +29,14 @@ def parser(name: str, description: str | None) -> argparse.ArgumentParser:
 
 
 def add_reading_arguments(arguments: argparse.ArgumentParser) -> None:
-    """For a command that reads a spec."""
+    """Add the options of every command that reads a spec."""
     arguments.add_argument(
         "--set", metavar="KEY=VALUE", action="append", default=[], help="override a key, such as config.width=0.5"
     )
     arguments.add_argument(
         "--trust-code",
         action="store_true",
-        help="run the trainer that an output folder's spec names, although you have not run that code here before",
+        help="allow the trainer code that an output folder's spec names, even if you have not run it here before",
     )
 
 

@@ -1,4 +1,4 @@
-"""Writing files so that a kill, a power cut or a full disk leaves the old content or the new."""
+"""File helpers: checks that do not hide read errors, and writes that a crash or a full disk cannot leave half done."""
 
 import errno
 import json
@@ -57,7 +57,7 @@ def entries(folder: Path) -> list[Path]:
 
 
 def flush(*paths: Path) -> None:
-    """Push files, or folders' listings, to the disk."""
+    """Call fsync on files or folders."""
     for path in paths:
         descriptor = os.open(path, os.O_RDONLY)
         try:
@@ -68,7 +68,7 @@ def flush(*paths: Path) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A name to write a file under. It becomes `path` if the block ends well."""
+    """Yield a temporary path to write to. It replaces `path` atomically if the block raises no error."""
     draft = path.with_name(f".{path.name}.{uuid4().hex[:8]}.tmp")
     try:
         yield draft
@@ -85,14 +85,14 @@ def write_text(path: Path, text: str) -> None:
 
 
 def check_writable(folder: Path, option: str) -> None:
-    """The folder need not exist yet."""
+    """Raise `BadInput` unless the folder can be written to, or can be created."""
     nearest = next(path for path in [folder, *folder.parents] if path.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise BadInput(f"{option}: {nearest} is not a folder that can be written to")
 
 
 def nearby(path: Path) -> Path:
-    """As it is shown: from the working folder, if it lies below that."""
+    """The path for display: relative to the working directory, if it is below it."""
     return path.relative_to(Path.cwd()) if Path.cwd() in path.parents else path
 
 
@@ -113,7 +113,7 @@ def folder_size(folder: Path) -> int:
 
 
 def stamps(folder: Path) -> dict[Path, tuple[int, int]]:
-    """When each file was last written, and its size. Another process may be at work in the folder."""
+    """Each file's modification time and size. Another process may delete files meanwhile."""
     found = {}
     for file in files_in(folder):
         with suppress(FileNotFoundError):
@@ -134,7 +134,7 @@ class Changes:
 
 
 def copy_folder(source: Path, to: Path, root: Path | None = None) -> None:
-    """The same files. A link to a folder stays a link, as it may lead in a circle or to a whole dataset."""
+    """Copy a folder's files. A link to a folder stays a link, because it may form a loop or lead to a whole dataset."""
     root = root or source.resolve()
     to.mkdir(exist_ok=True)
     for path in source.iterdir():
@@ -164,9 +164,10 @@ def _with_causes(error: BaseException | None) -> Iterator[BaseException]:
 
 
 def write_fault(folder: Path, error: BaseException) -> str | None:
-    """Whether `error` came from a full disk, in words.
+    """A message if `error` came from a full disk, else None.
 
-    Its causes count first, since another process may have freed space by now. torch keeps no cause, hence the probe.
+    The error's causes are checked first, because another process may have freed space by now. torch's errors have no
+    cause, so a test write follows.
     """
     for cause in _with_causes(error):
         if isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
@@ -182,5 +183,5 @@ def write_fault(folder: Path, error: BaseException) -> str | None:
 
 
 def slug(name: str) -> str:
-    """A user's text as one harmless part of a path or URI."""
+    """Make a user's text safe as one part of a path or URI."""
     return re.sub(r"[^\w.+=-]+", "_", name).lstrip(".-") or "_"

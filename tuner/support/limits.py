@@ -17,13 +17,13 @@ def _groups(controller: str) -> Iterator[Path]:
     with suppress(OSError):
         for line in MEMBERSHIP.read_text().splitlines():
             _, controllers, path = line.split(":", 2)
-            if not controllers or controller in controllers.split(","):  # none is named in version 2
+            if not controllers or controller in controllers.split(","):  # cgroup v2 names no controller
                 own = Path(path.lstrip("/"))
                 yield from (MOUNT / controllers / group for group in (own, *own.parents))
 
 
 def _numbers(group: Path, *files: str) -> list[int] | None:
-    """None where a file is missing, or says `max`."""
+    """The numbers in these files, or None if a file is missing or says `max`."""
     try:
         return [int(word) for file in files for word in (group / file).read_text().split()]
     except OSError, ValueError:
@@ -40,7 +40,7 @@ def usable_cpus() -> int:
 
 
 def share_of_memory_limit() -> float:
-    """How much is in use of the tightest limit, without the files that the kernel caches and can drop. 0 if none."""
+    """The largest used fraction of any memory limit, not counting the page cache. 0 if there is no limit."""
     shares = [0.0]
     for group in _groups("memory"):
         newer = _numbers(group, "memory.current", "memory.max")

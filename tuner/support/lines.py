@@ -1,4 +1,4 @@
-"""Hands on a process's output in whole lines, so that a secret is never cut in two before it is masked."""
+"""Passes on a process's output in whole lines, so that a secret is never cut in two before it is masked."""
 
 _MOST = 2**20  # characters
 
@@ -15,7 +15,7 @@ class LineBuffer:
         self._text += text
 
     def take(self, whole: bool) -> str:
-        """With `whole`, also a line that has no end yet."""
+        """Remove and return the complete lines. With `whole`, also the unfinished last line."""
         end = len(self._text)
         if not whole and not self.is_full:
             end = max(self._text.rfind("\n"), self._text.rfind("\r")) + 1

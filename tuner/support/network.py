@@ -1,4 +1,4 @@
-"""Tells gloo and NCCL which network to use. Left alone, they pick one by the host's name, or take the first."""
+"""Tells gloo and NCCL which network to use. By default they pick one by the host's name, or take the first."""
 
 import os
 

@@ -5,7 +5,7 @@ from typing import Any
 
 
 def png(pixels: Any) -> bytes:
-    """Of an (H, W, 1 or 3) array."""
+    """Encode an (H, W, 1 or 3) array."""
     from PIL import Image
 
     encoded = io.BytesIO()

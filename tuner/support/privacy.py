@@ -23,7 +23,7 @@ _REAL_HOME = "TUNER_REAL_HOME"
 
 
 def _bypass_proxy_on_loopback() -> None:
-    """Ray's gRPC and the HTTP clients would hand a proxy even this traffic, tokens included. Downloads still use it."""
+    """Ray's gRPC and the HTTP clients would send even local traffic, with its tokens, through a proxy."""
     given = os.environ.get("no_proxy", os.environ.get("NO_PROXY", ""))
     for name in ("no_proxy", "NO_PROXY", "no_grpc_proxy"):
         hosts = [host.strip() for host in os.environ.get(name, given).split(",") if host.strip()]
@@ -74,10 +74,10 @@ def require_ray_token() -> str:
 
 
 def hide_home(scratch: Path) -> None:
-    """For a process that is about to start Ray's services.
+    """Switch to a temporary HOME. Call it before starting Ray's services.
 
-    Ray's dashboard asks cloud metadata addresses where it runs, even with telemetry off, unless a file lies in HOME.
-    Ray has no other switch, and the user's HOME is not ours to write to.
+    Ray's dashboard contacts cloud metadata addresses, even with telemetry off, unless HOME holds a certain file.
+    Ray has no other switch, and we must not write to the user's HOME.
     """
     home = scratch / "home"
     home.mkdir()
@@ -86,6 +86,6 @@ def hide_home(scratch: Path) -> None:
 
 
 def restore_home() -> None:
-    """For a worker or a job's driver, which needs the user's caches and credentials."""
+    """Undo `hide_home` in a worker or a job's driver, which needs the user's caches and credentials."""
     if home := os.environ.pop(_REAL_HOME, None):
         os.environ["HOME"] = home

@@ -12,5 +12,5 @@ def users() -> str:
 
 
 def replaced_by(entries: Iterable[str]) -> dict[str, str]:
-    """For a child's environment."""
+    """The variables that give a child process these entries, and remember the user's own."""
     return {"PYTHONPATH": os.pathsep.join(entries), _USERS: users()}

@@ -1,4 +1,4 @@
-"""Keeps secrets out of everything that is shown or stored: those in URLs, and the values that it has been told of."""
+"""Masks secrets in text that is shown or stored: those in URLs, and the values registered with `hide`."""
 
 import re
 from collections.abc import Mapping
@@ -38,7 +38,7 @@ def hide(values: Mapping[str, str]) -> None:
 
 
 def redact(text: str) -> str:
-    """For free text, such as a log or an error."""
+    """Mask the secrets in free text, such as a log or an error."""
     for value in sorted(_hidden, key=len, reverse=True):
         text = text.replace(value, _hidden[value])
     return redact_urls(text)

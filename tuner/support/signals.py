@@ -24,7 +24,7 @@ class Signals:
         if self._received is not None:
             return  # make and shells pass a signal on, so it often comes twice
         self._received = number
-        backstop = threading.Timer(_GRACE_SECONDS, os._exit, [128 + number])  # as safe as any other kill
+        backstop = threading.Timer(_GRACE_SECONDS, os._exit, [128 + number])  # the record survives a kill
         backstop.daemon = True
         backstop.start()
         if not self._deferred:
@@ -36,7 +36,7 @@ class Signals:
 
     @contextmanager
     def deferred(self) -> Iterator[None]:
-        """Within the block, only `check` raises."""
+        """Inside the block, a signal raises `Stopped` only when `check` is called."""
         self._deferred = True
         try:
             yield

@@ -20,7 +20,8 @@ class _Forgiving(io.FileIO):
 
 
 def survive_closed_output() -> None:
-    while (spare := os.open(os.devnull, os.O_RDWR)) <= 2:  # or a file that we open would take a closed stream's place
+    # Fill closed standard descriptors, or the next file that we open would become stdout or stderr.
+    while (spare := os.open(os.devnull, os.O_RDWR)) <= 2:
         os.set_inheritable(spare, True)
     os.close(spare)
     for name, descriptor in (("stdout", 1), ("stderr", 2)):
