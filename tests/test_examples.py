@@ -29,8 +29,8 @@ def test_an_example_reaches_a_verdict(lab, name, overrides, kept):
     assert "real images" in (lab.output / "report.html").read_text()
 
 
-def test_the_readme_shows_the_script_as_it_is():
-    readme = (ROOT / "README.md").read_text()
+def test_the_manual_shows_the_script_and_its_spec_as_they_are():
+    page = (ROOT / "docs/scripts.md").read_text()
     added = [line for line in (EXAMPLES / "dcgan.py").read_text().splitlines() if line.endswith("# added")]
-    assert len(added) == 3 and all(line.removesuffix("# added").strip() in readme for line in added)
-    assert (EXAMPLES / "dcgan.yaml").read_text() in readme
+    assert len(added) == 3 and all(line.removesuffix("# added").strip() in page for line in added)
+    assert (EXAMPLES / "dcgan.yaml").read_text() in (ROOT / "README.md").read_text()

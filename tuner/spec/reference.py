@@ -75,18 +75,24 @@ def _values(field: FieldInfo) -> str:
     return ", ".join([*names, *limits]) or "mapping"
 
 
+def _default(field: FieldInfo) -> str:
+    if field.default_factory or field.is_required() or nested_model(field) or field.default is None:
+        return ""
+    as_typed = field.default if isinstance(field.default, str) else json.dumps(field.default)
+    return f"`{as_typed}`"
+
+
 def _table(model: type[BaseModel], left_out: tuple[str, ...], derived: tuple[str, ...]) -> list[str]:
     rows, fields = ["| Key | Values | Default | Meaning |", "|---|---|---|---|"], all_fields(model)
     for key, field in fields.items():
-        if key not in left_out:
-            is_special = field.default_factory or field.is_required() or key in derived or nested_model(field)
-            plain = not is_special and field.default is not None
-            notes = " *Measurement.*" * is_marked(fields, key, Measurement) + " *Operational.*" * is_marked(
-                fields, key, Operational
-            )
-            meaning = f"{field.description}{notes}".replace("|", "\\|")
-            default = f"`{json.dumps(field.default).strip(chr(34))}`" if plain else ""
-            rows.append(f"| `{key}` | {_values(field)} | {default} | {meaning} |")
+        if key in left_out:
+            continue
+        meaning = str(field.description).replace("|", "\\|")
+        for marker in (Measurement, Operational):
+            if is_marked(fields, key, marker):
+                meaning += f" *{marker.__name__}.*"
+        default = "" if key in derived else _default(field)
+        rows.append(f"| `{key}` | {_values(field)} | {default} | {meaning} |")
     return rows
 
 
@@ -94,9 +100,13 @@ def reference() -> str:
     lines = [
         "# Settings",
         "",
-        "`make reference` generates this page and [spec.schema.json](spec.schema.json) from the models.",
-        "A *measurement* setting cannot be searched. An *operational* one may change when a search continues.",
-        "Where a meaning names other defaults, they are resolved for each trial, after its values have been suggested.",
+        "Every key of a spec. A trainer's settings go under `config`, or under `search` to vary them.",
+        "",
+        "- A *measurement* setting changes how trials are scored, so it cannot be searched.",
+        "- An *operational* setting changes no result, so it may differ when a search continues.",
+        "- A default that depends on other settings is worked out for each trial, from that trial's values.",
+        "",
+        "`make reference` generates this page and [spec.schema.json](../spec.schema.json) from the code.",
         "",
         "## The spec",
         "",
@@ -108,7 +118,7 @@ def reference() -> str:
 
 
 def generated() -> dict[str, str]:
-    return {"settings.md": reference(), "spec.schema.json": to_json(schema())}
+    return {"reference/settings.md": reference(), "spec.schema.json": to_json(schema())}
 
 
 if __name__ == "__main__":
