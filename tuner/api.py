@@ -21,12 +21,15 @@ runpy.run_module("tuner.run", run_name="__main__")"""
 
 
 def _plain(value: Any) -> Any:
+    """Convert paths, sets, ranges and NumPy values to what JSON can hold."""
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if isinstance(value, Mapping):
         return {_plain(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple | range | Set):
-        return [_plain(item) for item in (sorted(value) if isinstance(value, Set) else value)]
+    if isinstance(value, Set):
+        value = sorted(value)
+    if isinstance(value, list | tuple | range):
+        return [_plain(item) for item in value]
     if str(getattr(value, "dtype", "")) in ("float16", "float32"):  # or 0.1 would become 0.10000000149
         return [_plain(item) for item in value] if value.ndim else float(str(value))
     return value.tolist() if hasattr(value, "tolist") else value
@@ -57,14 +60,11 @@ def run_search(
     sets = [_as_option(key, value) for key, value in (overrides or {}).items()]
     request = Request(os.fspath(spec), tuple(sets), trust_code=trust_code)
     plan, folder = plan_and_folder(request, "run", None if output is None else os.fspath(output))
-    options = [
-        f"--output={folder.path}",
-        *(f"--set={item}" for item in sets),
-        *([f"--address={address}"] if address else []),
-        *(["--accept-changes"] if accept_changes else []),
-        *(["--retry-failed"] if retry_failed else []),
-        *(["--trust-code"] if trust_code else []),
-    ]
+    options = [f"--output={folder.path}", *(f"--set={item}" for item in sets)]
+    if address:
+        options.append(f"--address={address}")
+    flags = {"--accept-changes": accept_changes, "--retry-failed": retry_failed, "--trust-code": trust_code}
+    options += [flag for flag, given in flags.items() if given]
     # Any user can read a command line, and an override may be a secret.
     variables = {_ARGUMENTS: json.dumps([*options, "--", plan.source])} | python_path.replaced_by(sys.path)
     with (

@@ -15,7 +15,7 @@ from tuner.views.terminal import Terminal
 
 
 def _names(folders: Sequence[Folder], snapshots: Sequence[Snapshot]) -> list[str]:
-    """The searches' own, unless two are the same."""
+    """A distinct label for each search: its name, or else its folder's name, or else its path."""
     for names in ([item.spec.name for item in snapshots], [folder.path.name for folder in folders]):
         if len(set(names)) == len(names):
             return names
@@ -37,14 +37,16 @@ def _searches(folders: Sequence[Folder]) -> list[Contender]:
 
 def _points(folder: Folder) -> list[Contender]:
     if not (contenders := grid.contenders(folder.read())):
-        raise BadInput(f"{folder.path}: is no grid with several points and seeds. Give another search beside it.")
+        raise BadInput(f"{folder.path}: is not a grid with several points and seeds. Add a second search to compare.")
     return contenders
 
 
 def main() -> None:
     parser = command.parser("compare", __doc__)
     parser.add_argument("folders", metavar="DIR", nargs="+", help="the output folders of the searches")
-    parser.add_argument("--to", metavar="FOLDER", default="runs/comparison", help="default: %(default)s")
+    parser.add_argument(
+        "--to", metavar="FOLDER", default="runs/comparison", help="where to write the files (default: %(default)s)"
+    )
     arguments = parser.parse_args()
     if len(arguments.folders) > grid.MOST_POINTS:
         raise BadInput(f"DIR: at most {grid.MOST_POINTS} searches can be compared, not {len(arguments.folders)}")

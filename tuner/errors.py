@@ -18,7 +18,7 @@ class BadInput(Exception):
 
 
 class RunFailed(Exception):
-    """The run cannot go on, or gave no result. Exit status 1."""
+    """The run cannot continue, or gave no result. Exit status 1."""
 
 
 class Unreadable(OSError):

@@ -21,15 +21,17 @@ def _arguments() -> argparse.Namespace:
         "--features", default="inception", metavar="F", help="inception (default), timm/MODEL or pixels"
     )
     parser.add_argument("--feature-weights", type=Path, metavar="FILE", help="local weights, in place of a download")
-    parser.add_argument("--feature-size", type=int, metavar="N", help="the side a timm model sees (default: its own)")
+    parser.add_argument(
+        "--feature-size", type=int, metavar="N", help="a timm model's input size in pixels (default: its own)"
+    )
     parser.add_argument(
         "--image-size",
         type=int,
         metavar="N",
-        help="crop and resize both sets to this side, as in training (default: whole images, as other tools take them)",
+        help="crop and resize both sets to N×N, as in training (default: whole images, like other FID tools)",
     )
     parser.add_argument(
-        "--save-stats", action="store_true", help="compare nothing, but write REAL's statistics to FAKE, a new .npz"
+        "--save-stats", action="store_true", help="only write REAL's statistics to FAKE, which must be a new .npz"
     )
     arguments = parser.parse_args()
     for option, side in (("--feature-size", arguments.feature_size), ("--image-size", arguments.image_size)):
@@ -43,13 +45,13 @@ def _arguments() -> argparse.Namespace:
 
 
 def _check_destination(path: Path) -> None:
-    """Before the work, which may take hours."""
+    """Check it first, because computing the statistics may take hours."""
     if path.suffix.lower() != ".npz":
         raise BadInput(f"--save-stats: the second path names the file to write, and must end in .npz: {path}")
     if exists(path, follow_symlinks=False):
         raise BadInput(f"--save-stats: {path} exists already. Remove it, or choose another name.")
     if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
-        raise BadInput(f"--save-stats: {path.parent} is no folder that can be written to")
+        raise BadInput(f"--save-stats: {path.parent} is not a folder that can be written to")
 
 
 def _run(arguments: argparse.Namespace) -> None:

@@ -1,4 +1,4 @@
-"""Run a search as a Ray job, which goes on when this machine is closed. Submitting it again continues it."""
+"""Run a search as a Ray job, which keeps running when this machine is off. Submitting it again continues it."""
 
 import argparse
 import os

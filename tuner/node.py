@@ -1,4 +1,4 @@
-"""Run one node of a Ray cluster until it is stopped: with Ray's token on, without telemetry or the metadata probe."""
+"""Run one node of a Ray cluster until it is stopped. It requires Ray's token, and sends no telemetry."""
 
 import os
 import subprocess
@@ -18,8 +18,8 @@ def main() -> None:
     parser.epilog = "Other options, such as --num-cpus or --port, go to `ray start`."
     parser.allow_abbrev = False
     role = parser.add_mutually_exclusive_group(required=True)
-    role.add_argument("--head", action="store_true", help="be the cluster's head")
-    role.add_argument("--address", metavar="HOST:PORT", help="join this head")
+    role.add_argument("--head", action="store_true", help="start the cluster's head node")
+    role.add_argument("--address", metavar="HOST:PORT", help="join the head node at this address")
     parser.add_argument("--loopback", action="store_true", help="listen on 127.0.0.1 only: a cluster on one machine")
     arguments, ray_options = parser.parse_known_args()
     privacy.keep_local()

@@ -25,10 +25,13 @@ def main() -> None:
         default=os.environ.get("RAY_ADDRESS") or None,
         help="join this Ray cluster (default: $RAY_ADDRESS, or else start a private local Ray)",
     )
-    parser.add_argument("--no-dashboard", action="store_true", help="start the local Ray sooner and in less memory")
-    parser.add_argument("--based-on", help=argparse.SUPPRESS)  # from tuner.job, which sends a copy of a bundled space
-    parser.add_argument("--variables", type=Path, help=argparse.SUPPRESS)  # from tuner.job too: those of the spec
-    parser.add_argument("--paths-from", help=argparse.SUPPRESS)  # and the folder that the spec lay in
+    parser.add_argument(
+        "--no-dashboard", action="store_true", help="skip Ray's dashboard, which saves start-up time and memory"
+    )
+    # tuner.job sends a copy of the spec, with its bundled space, its variables and its original folder.
+    parser.add_argument("--based-on", help=argparse.SUPPRESS)
+    parser.add_argument("--variables", type=Path, help=argparse.SUPPRESS)
+    parser.add_argument("--paths-from", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     restore_home()
     request = Request(

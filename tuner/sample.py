@@ -46,7 +46,7 @@ def _load(trainer: Trainer, folder: Folder) -> None:
     except SettingError:
         raise
     except Exception as error:
-        way_out = "If it is damaged, the search's own command mends it."
+        way_out = "If it is damaged, run the search's command again to repair it."
         raise BadInput(f"{folder.best}: does not load: {brief(describe(error))}\n{way_out}") from None
 
 
@@ -93,7 +93,7 @@ def _write_images(trainer: CanSample, count: int, seed: int, target: Path) -> No
 
 
 def _columns(count: int) -> int:
-    """Near a square, and with a full last row where a somewhat wider sheet has one."""
+    """The number of columns: about a square, but up to half as wide again if that fills the last row."""
     square = math.ceil(math.sqrt(count))
     full = [columns for columns in range(square, 3 * square // 2 + 1) if count % columns == 0]
     return full[0] if full else square
@@ -122,11 +122,13 @@ def main() -> None:
     parser = command.parser("sample", __doc__)
     parser.add_argument("folder", metavar="DIR", help="the output folder of tuner.run or tuner.train")
     parser.add_argument("--count", type=int, default=64, metavar="N", help="how many images (default: 64)")
-    parser.add_argument("--to", type=_path, metavar="FOLDER", help="a new or empty folder, for one PNG an image")
     parser.add_argument(
-        "--sheet", type=_path, metavar="FILE", help="one enlarged picture of them all: .png, .jpg, .webp"
+        "--to", type=_path, metavar="FOLDER", help="write one PNG per image to this new or empty folder"
     )
-    parser.add_argument("--seed", type=int, default=0, help="fixes the noise (default: 0)")
+    parser.add_argument(
+        "--sheet", type=_path, metavar="FILE", help="write all images as one enlarged grid: .png, .jpg or .webp"
+    )
+    parser.add_argument("--seed", type=int, default=0, help="the seed of the noise (default: 0)")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu", help="default: cpu")
     command.add_reading_arguments(parser)
     arguments = parser.parse_args()

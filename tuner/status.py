@@ -1,4 +1,4 @@
-"""Show a search's progress, its leaders, its failures and the time left. It changes nothing."""
+"""Show a search's progress, its best trials, its failures and the time left. It changes nothing."""
 
 from tuner.record.folder import Folder
 from tuner.support import command

@@ -31,7 +31,8 @@ def _answers(port: int) -> bool:
 def _port(wanted: int | None) -> int:
     if wanted is not None and not 0 < wanted < 65536:
         raise BadInput(f"--port: must lie between 1 and 65535, not {wanted}")
-    for port in [wanted] if wanted else range(5000, 5100):
+    candidates = [wanted] if wanted else range(5000, 5100)
+    for port in candidates:
         if not _answers(port):
             return port
     raise BadInput(f"--port: {wanted or 'every port from 5000 to 5099'} is in use")

@@ -212,7 +212,7 @@ def test_a_script_travels_with_a_job_and_resumes_from_s3(search, stack, scripted
     (lab.path / "run.sh").write_text(f'#!/bin/sh\nSTARTS={lab.path}/starts.jsonl exec python code/train.py "$@"\n')
     (lab.path / "photos").mkdir()
     (lab.path / "run.sh").chmod(0o755)
-    assert "photos does not travel" in search.job("submit", lab.spec)
+    assert "photos is not sent with the job" in search.job("submit", lab.spec)
     (lab.path / "run.sh").unlink()
     assert "Best: the baseline" in search.job("follow", "travels")
     output = stack.path / "head2/runs/travels"

@@ -113,7 +113,7 @@ def test_what_cannot_be_compared_is_refused_and_nothing_is_written(lab, search, 
         (["unconfirmed-yet"], "unconfirmed-yet: has not finished"),
         (["nowhere"], "is not the output folder of a search"),
         (["./a/"], "given twice"),
-        ([], "is no grid"),
+        ([], "is not a grid"),
     ]:
         with pytest.raises(BadInput, match=cause):
             compare("a", *others)

@@ -201,7 +201,7 @@ def test_grey_is_compared_with_colour_as_colour(run, tmp_path):
         (["nan.npz", "good"], "nan.npz: mu or sigma holds NaN"),
         (["--save-stats", "good", "narrow.npz"], "--save-stats: narrow.npz exists already"),
         (["--save-stats", "good", "one"], "must end in .npz"),
-        (["--save-stats", "good", "absent/new.npz"], "absent is no folder"),
+        (["--save-stats", "good", "absent/new.npz"], "absent is not a folder"),
         (["--save-stats", "narrow.npz", "new.npz"], "holds statistics already"),
     ],
 )

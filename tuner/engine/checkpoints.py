@@ -1,4 +1,4 @@
-"""Looks after the stored checkpoints: finds damage, mends it from `best/`, and deletes what is no longer needed."""
+"""Manages the stored checkpoints: finds damage, repairs it from `best/`, and deletes what is no longer needed."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -32,8 +32,8 @@ class Checkpoints:
         self.location = store_location(record.snapshot.header, folder.path)
         self.store = open_store(self.location)
 
-    def take_stock(self) -> str | None:
-        """Before anything runs. Mends the winner's checkpoint, and returns its name if `best/` holds a good copy."""
+    def check_at_start(self) -> str | None:
+        """Repair the winner's checkpoint if needed, and return its name if `best/` holds a good copy."""
         with self._naming_errors():
             for name in self.store.checkpoints():
                 if name.startswith(f"{SLOT_CHECK}_"):
@@ -44,7 +44,7 @@ class Checkpoints:
             if won.evaluation.checksums is None and not self._record.snapshot.spec.is_script:
                 in_best = self._compare_with_best(won)
             else:
-                in_best = self.is_usable(won.run, won.evaluation) and self._lies_in_best(won.evaluation)
+                in_best = self.is_usable(won.run, won.evaluation) and self._is_in_best(won.evaluation)
             return won.evaluation.checkpoint if in_best else None
 
     def prune(self) -> None:
@@ -53,25 +53,25 @@ class Checkpoints:
             self.store.delete(name)
 
     def is_usable(self, trial: Trial, evaluation: Evaluation) -> bool:
-        """Whether the store holds the checkpoint intact, if need be after copying it back from `best/`."""
+        """Whether the store holds the checkpoint intact. A damaged one is first restored from `best/`, if possible."""
         with self._naming_errors():
             with suppress(Damaged), self.store.reading(evaluation):
                 return True
-            if not self._lies_in_best(evaluation):
+            if not self._is_in_best(evaluation):
                 return False
             self._restore(trial, evaluation)
             return True
 
     def last_usable_step(self, trial: Trial, before: int) -> int:
         with self._naming_errors():
-            stored = {*self.store.checkpoints(), self._record.snapshot.peak(trial).checkpoint}  # the best may be mended
+            stored = {*self.store.checkpoints(), self._record.snapshot.peak(trial).checkpoint}  # best/ may restore it
         stored -= {item.checkpoint for item in trial.evaluations if item.step == before}  # a script has only one
         earlier = [item for item in trial.evaluations if item.step < before and item.checkpoint in stored]
         return next((item.step for item in reversed(earlier) if self.is_usable(trial, item)), 0)
 
     @contextmanager
     def _naming_errors(self) -> Iterator[None]:
-        """A store that is out of reach must not pass for one that has lost everything."""
+        """Stop the search if the store cannot be reached. Otherwise every checkpoint would count as lost."""
         try:
             if self._record.snapshot.has_evaluations and not self.store.exists():
                 raise RunFailed(
@@ -85,7 +85,7 @@ class Checkpoints:
             cause = f"Cannot use the checkpoints in {self.location}: {describe(error)}"
             raise RunFailed(f"{cause}\nThe same command continues.") from None
 
-    def _lies_in_best(self, evaluation: Evaluation) -> bool:
+    def _is_in_best(self, evaluation: Evaluation) -> bool:
         return evaluation.checksums is not None and is_intact(self._folder.best, evaluation.checksums)
 
     def _restore(self, trial: Trial, evaluation: Evaluation) -> None:
@@ -95,7 +95,7 @@ class Checkpoints:
         self._say(f"{trial.label}: its stored checkpoint was damaged or missing, and is restored from best/.")
 
     def _compare_with_best(self, won: Winner) -> bool:
-        """For a checkpoint of the first release, which has no checksums. Whether `best/` is a copy to keep."""
+        """Whether `best/` is a good copy of a checkpoint from release 0.1.0, which has no checksums."""
         best = self._folder.best
         if not (is_folder(best) and self._was_published(won)):
             return False

@@ -45,8 +45,8 @@ from tuner.record.model import Evaluation, Score, Snapshot, Trial
 from tuner.views import trial_logs, words
 
 _CLOCK_SECONDS = 30
-_MOST_REPEATS = 3  # of trouble that a retry should have cured
-_CONTINUES = "No trial is charged for it, and the same command continues."
+_MOST_REPEATS = 3  # of a problem that a retry should have fixed
+_CONTINUES = "No trial counts as failed because of this, and the same command continues."
 
 
 @dataclass
@@ -59,7 +59,7 @@ class _Running:
 class Dispatcher:
     def __init__(self, session: Session, checkpoints: Checkpoints, say: Callable[[str], None]) -> None:
         self.retries = 0
-        self.broken: dict[Assignment, str] = {}  # each holds a slot that is avoided; with what went wrong there
+        self.broken: dict[Assignment, str] = {}  # the assignments that hold a broken slot, each with its error
         self._session, self._record, self._plan = session, session.record, session.plan
         self._checkpoints, self._say = checkpoints, say
         self._began, self._hours_before = session.began, self._snapshot.hours
@@ -106,14 +106,14 @@ class Dispatcher:
             self._record.clock(self._hours)
 
     def require_slot(self, slots: int) -> None:
-        """`slots` is how many there are now, which a budget in hours plans with."""
+        """Note the present number of slots, and stop the search if all of them are broken."""
         self._slots = slots
         if self.broken and len(self.broken) >= slots and not self._running:
             trouble = list(self.broken.values())[-1]
             raise RunFailed(f"No slot is left that works. {trouble}\n{_CONTINUES} See logs/ in the output folder.")
 
     def next_assignment(self) -> Assignment | None:
-        """None: there is nothing to start now. If nothing is running either, the search is finished."""
+        """The next work for a slot, or None. If nothing is running either, None means that the search is finished."""
         if not self._running:
             self._record.refresh()
         elif self._idle_at == (self._snapshot, {*self._running}):
@@ -124,20 +124,17 @@ class Dispatcher:
         return None
 
     def _next_run(self) -> Run | None:
-        """Applies the decisions that come before it."""
-        while decision := schedule.next_decision(self._plan, self._snapshot, self._state) or self._mend_winner():
-            if isinstance(decision, Run):
+        """Apply the policy's decisions until one of them is to run something, and return that one."""
+        while True:
+            decision = schedule.next_decision(self._plan, self._snapshot, self._state) or self._repair_winner()
+            if decision is None or isinstance(decision, Run):
                 return decision
             self._apply(decision)
-        return None
 
     def report(self, assignment: Assignment, update: Update) -> bool:
-        """Take a slot's update. Whether the slot goes on with the assignment."""
+        """Record a slot's update. Returns whether the slot should continue with the assignment."""
+        self._log(assignment, update)
         outcome = update.outcome
-        failure = outcome.failure if isinstance(outcome, SlotBroken) else outcome
-        note = f"\n{failure.traceback or failure.reason}\n" if isinstance(failure, Failure) else ""
-        log = "slot-checks" if update.checking else assignment.trial_key
-        trial_logs.append(self._session.folder, log, update.output + note)
         if isinstance(outcome, Outage):
             raise RunFailed(f"{assignment.label}: {outcome.message}\nNothing is lost. The same command continues.")
         if assignment in self.broken:
@@ -163,8 +160,15 @@ class Dispatcher:
             return False
         return True
 
+    def _log(self, assignment: Assignment, update: Update) -> None:
+        outcome = update.outcome
+        failure = outcome.failure if isinstance(outcome, SlotBroken) else outcome
+        note = f"\n{failure.traceback or failure.reason}\n" if isinstance(failure, Failure) else ""
+        log = "slot-checks" if update.checking else assignment.trial_key
+        trial_logs.append(self._session.folder, log, update.output + note)
+
     def lose(self, assignment: Assignment, cause: str) -> None:
-        """The slot itself is gone, as when its node dies."""
+        """Handle the loss of a whole slot, as when its node dies."""
         if self.broken.pop(assignment, None):
             return
         if not self._running[assignment.key].checking:
@@ -176,11 +180,11 @@ class Dispatcher:
             raise RunFailed(f"Even a setting that worked before keeps losing its worker: {cause}.\n{_CONTINUES}")
 
     def _take(self, assignment: Assignment, trial: Trial, outcome: Outcome) -> bool:
-        """Whether the trial trains on."""
+        """Record an outcome. Returns whether the trial keeps training."""
         key, score = assignment.key, assignment.score
         match outcome:
             case Evaluation():
-                if outcome.step > trial.reached:  # or a run that starts over could fail at one place for ever
+                if outcome.step > trial.reached:  # only new progress counts, or a run could fail at one step forever
                     self._failures.pop(key, None)
                 self._record.commit(trial, outcome)
                 return self._trains_on(self._snapshot.latest(trial))
@@ -188,7 +192,8 @@ class Dispatcher:
                 self._failures.pop(key, None)
                 if last:
                     self._record.commit(trial, last)
-                if not (trial := self._snapshot.latest(trial)).ending:
+                trial = self._snapshot.latest(trial)
+                if not trial.ending:
                     self._record.end(trial, "completed", output=output)
             case Score() if score:
                 self._record.score(score, outcome)
@@ -218,12 +223,12 @@ class Dispatcher:
         return True
 
     def _avoid(self, assignment: Assignment, slot: str, failure: Failure) -> None:
-        """The assignment's own failures are forgotten, since the machine may have caused them."""
+        """Stop using a slot. The assignment's failures are forgotten, because the machine may have caused them."""
         del self._running[assignment.key]
         self._failures.pop(assignment.key, None)
         self.broken[assignment] = f"On {slot}, what worked before now fails: {failure.reason}"
         trouble = words.brief(self.broken[assignment])
-        self._say(f"{trouble} That slot is avoided, and {assignment.label} is not charged.")
+        self._say(f"{trouble} That slot is avoided, and {assignment.label} does not count as failed.")
 
     def _apply(self, decision: Decision) -> None:
         record = self._record
@@ -299,7 +304,7 @@ class Dispatcher:
         self._idle_at = None
         return assignment
 
-    def _mend_winner(self) -> GoBack | None:
+    def _repair_winner(self) -> GoBack | None:
         """A search does not finish without its winner's checkpoint."""
         won = None if self._running else winner(self._snapshot)
         if won is None or self._checkpoints.is_usable(won.run, won.evaluation):
@@ -307,9 +312,9 @@ class Dispatcher:
         return GoBack(won.run, "its best checkpoint is damaged or missing, also in best/", won.evaluation.step)
 
     def _replace_checkpoint(self, trial: Trial, evaluation: Evaluation, reason: str) -> None:
-        """Only the driver's own look counts: a worker that cannot see the store must not cost the trial its work."""
+        """The driver checks the checkpoint itself, so that a worker without access to the store loses no work."""
         if evaluation not in trial.evaluations:
-            return  # another of its scores has met the same damage
+            return  # another score of this trial has found the same damage
         if self._checkpoints.is_usable(trial, evaluation):
             self._count(evaluation.checkpoint, f"To its workers, {reason}, but it is intact in the store")
         else:

@@ -35,7 +35,8 @@ def run_on_ray(plan: Plan, folder: Folder, options: Options, address: str | None
         _refuse_hopeless_budget(session)
         for note in session.notes:
             terminal.say(note)
-        terminal.say(f"{spec.name}: {f'joining Ray at {address}' if address else 'starting Ray'}")
+        action = f"joining Ray at {address}" if address else "starting Ray"
+        terminal.say(f"{spec.name}: {action}")
         connection = stack.enter_context(ExitStack())
         ray = connection.enter_context(cluster.connect(session.plan, address, dashboard, signals))
         from tuner.engine.ray.capacity import Capacity, spans_machines

@@ -32,7 +32,7 @@ _FIXED_DISK, _EVALUATION_DISK = 7e6, 1e4  # the report and the databases
 
 
 def _ask(workers: list[WorkerProcess | WorkerGroup], method: str, *arguments: object) -> list[Any]:
-    """All at once, since trials that share a machine slow each other down."""
+    """Call all workers at the same time, because trials that share a machine slow each other down."""
     for worker in workers:
         worker.call(method, *arguments)
     replies: dict[WorkerProcess | WorkerGroup, Any] = {}
@@ -50,7 +50,7 @@ def _ask(workers: list[WorkerProcess | WorkerGroup], method: str, *arguments: ob
 
 
 def _get_ready(plan: Plan, code: Code, say: Callable[[str], None]) -> PackedConfig:
-    """The preflight and the preparation, as in a search. Returns the baseline as a trial here would get it."""
+    """Run the preflight and prepare the data, as a search does. Returns the baseline's config for this machine."""
     with closing(Slot()) as slot:
 
         def updates(work: Preflight | Preparation) -> Iterator[Update]:
@@ -87,12 +87,14 @@ def _lines(plan: Plan, timing: Timing, expected: Cost, slots: int) -> list[str]:
     disk = _FIXED_DISK + (expected.checkpoints + 2) * timing.checkpoint_bytes
     disk += expected.steps / spec.evaluate_every * (timing.picture_bytes * 2 + _EVALUATION_DISK)
     evaluation = "" if spec.is_script else f", an evaluation {timing.evaluation:.3g} s"
+    work = words.counted(expected.trials, "trial")
+    if expected.runs:
+        work += f" and {words.counted(expected.runs, 'confirmation run')}"
     return [
         f"A step of the baseline takes {timing.step:.3g} s{evaluation}, and a checkpoint "
         f"{words.size(timing.checkpoint_bytes)}. If other settings are as fast, expect about:",
         f"Time:    {expected.seconds / 3600:.3g} hours ({words.duration(expected.seconds)}), for {expected.steps:,.0f} "
-        f"steps in {words.counted(expected.trials, 'trial')}"
-        + (f" and {words.counted(expected.runs, 'confirmation run')}" if expected.runs else ""),
+        f"steps in {work}",
         f"Memory:  {words.size(memory)}{card}",
         f"Disk:    {words.size(disk)}",
     ]

@@ -23,7 +23,7 @@ def _read(place: str, plan: Plan, own: Folder) -> Lesson:
 
 
 def read_lessons(plan: Plan, own: Folder, stored: Snapshot | None) -> tuple[Lesson, ...]:
-    """A search keeps what it has learned, so it continues when an earlier one has been moved or deleted."""
+    """The record keeps each lesson, so the search can continue after an earlier one is moved or deleted."""
     kept = {item.folder: item for item in stored.header.lessons} if stored else {}
     lessons = []
     problems: list[str] = []

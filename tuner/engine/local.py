@@ -1,4 +1,4 @@
-"""A trial's share of this machine, where no Ray hands one out."""
+"""Gives a trial its CPUs and GPUs on this machine, for commands that run without Ray."""
 
 import os
 

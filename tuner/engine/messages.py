@@ -15,7 +15,7 @@ from tuner.spec.plan import Plan
 from tuner.spec.trainers import find_config
 from tuner.support.redact import hide
 
-SLOT_CHECK = "slot-check"  # stands for the trial's key in the name of a check's checkpoint
+SLOT_CHECK = "slot-check"  # replaces the trial's key in the name of a slot check's checkpoint
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class PackedConfig:
 
 @dataclass(frozen=True)
 class Preflight:
-    """Try the slot's card with the baseline's settings."""
+    """Test the slot's GPU with the baseline's settings."""
 
     config: PackedConfig
     device: str
@@ -81,7 +81,7 @@ class Assignment:
     store: str
     device: str
     evaluate_every: int
-    start: Evaluation | None  # whose checkpoint is loaded
+    start: Evaluation | None  # the evaluation whose checkpoint is loaded
     start_digests: dict[str, str]  # as earlier trials found them
     pace: Pace
     is_retry: bool
@@ -96,16 +96,16 @@ class Assignment:
 
 @dataclass(frozen=True)
 class Passed:
-    """A card has passed the preflight."""
+    """A GPU has passed the preflight."""
 
     kind: str = ""  # of its node
     speed_settings: dict[str, Any] = field(default_factory=dict)
-    failure: Failure | None = None  # of the search for those
+    failure: Failure | None = None  # if looking for faster settings failed
 
 
 @dataclass(frozen=True)
 class Unfit:
-    """A card has failed the preflight."""
+    """A GPU has failed the preflight."""
 
     reason: str
 
@@ -135,7 +135,7 @@ class Started:
 
 @dataclass(frozen=True)
 class Finished:
-    """A script has ended well."""
+    """A script has ended without an error."""
 
     last: Evaluation | None  # unless it has been reported already
     output: Output
@@ -153,14 +153,14 @@ class BadCheckpoint:
 
 @dataclass(frozen=True)
 class Outage:
-    """No slot would fare better, as with a full disk. The search stops, and the trial stays as it is."""
+    """A problem that every slot would have, such as a full disk. The search stops, and the trial is unchanged."""
 
     message: str
 
 
 @dataclass(frozen=True)
 class SlotBroken:
-    """What has worked before fails on this slot."""
+    """A setting that has worked before fails on this slot."""
 
     failure: Failure
 
@@ -189,9 +189,9 @@ Outcome = (
 
 @dataclass(frozen=True)
 class Update:
-    """What a slot has to say when asked."""
+    """A slot's answer when it is polled."""
 
     slot: str
     outcome: Outcome | None
-    output: str = ""  # what the trainer has printed since
+    output: str = ""  # what the trainer has printed since the last update
     checking: bool = False  # the output is that of a check

@@ -1,4 +1,4 @@
-"""Tries a card before any data is prepared for it, and finds out which settings are fastest there. Runs in a worker."""
+"""Tests a GPU before any data is prepared, and finds the fastest settings for it. Runs in a worker."""
 
 import sys
 from typing import Any
@@ -10,7 +10,7 @@ from tuner.errors import BadInput, describe
 from tuner.spec.fields import all_fields, is_marked
 
 _OLDER_BUILD = "install a torch that is built for an older CUDA"
-# The way out, and the words by which torch, CUDA, cuBLAS or cuDNN give its cause away.
+# Each piece of advice, with the error texts of torch, CUDA, cuBLAS or cuDNN that it answers.
 _WAYS_OUT = {
     "Install a torch that is built with CUDA.": ["not compiled with CUDA"],
     f"Update NVIDIA's driver (CUDA 13 needs 580 or later), or {_OLDER_BUILD}.": [
@@ -37,7 +37,10 @@ _ANY_OTHER = "If the same steps run with resources.gpus: 0, check the card and i
 
 
 def way_out(reason: str) -> str:
-    return next((way for way, signs in _WAYS_OUT.items() if any(sign in reason for sign in signs)), _ANY_OTHER)
+    for advice, signs in _WAYS_OUT.items():
+        if any(sign in reason for sign in signs):
+            return advice
+    return _ANY_OTHER
 
 
 def _launch_kernel(device: str) -> None:

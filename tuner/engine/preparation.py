@@ -1,4 +1,4 @@
-"""Has slots try the cards and prepare the data, before any trial. So the driver needs neither the data nor a GPU."""
+"""Tests the GPUs and prepares the data before any trial. Slots do this, so the driver needs no data and no GPU."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -29,14 +29,17 @@ def check_cards(
     say: Callable[[str], None],
     on_each_kind: Callable[[Preflight], list[Update]] = lambda _: [],
 ) -> dict[str, Params]:
-    """The preflight, on each kind of node that has room, or else on the first slot. Returns their speed settings."""
+    """Run the preflight on each kind of node that has room, or else on any slot. Returns the speed settings by kind."""
     spec = plan.spec
     if not spec.resources.gpus or spec.is_script:  # only the script knows what it needs of a card
         return {}
     say("Trying a few steps on the GPU.")
     work = Preflight(PackedConfig.pack(plan, {}, code), spec.resources.device, Pace(spec.stall_seconds))
     found, problems = {}, []
-    for update in on_each_kind(work) or [next(update for update in attempt(work) if update.outcome)]:
+    updates = on_each_kind(work)
+    if not updates:
+        updates = [next(update for update in attempt(work) if update.outcome)]
+    for update in updates:
         match update.outcome:
             case Passed(kind, settings):
                 say(passed(update.slot, update.outcome))
@@ -69,7 +72,7 @@ def begin(session: Session, attempt: Attempt, say: Callable[[str], None], slots_
 def prepare(
     plan: Plan, code: Code, attempt: Attempt, say: Callable[[str], None], slots_to_ask: int = 1
 ) -> tuple[Prepared, str]:
-    """Also returns what the trainer has printed. A refusal counts once `slots_to_ask` slots have given it."""
+    """Returns the result and what the trainer printed. A refusal is final once `slots_to_ask` slots have given it."""
     spec = plan.spec
     config = PackedConfig.pack(plan, {}, code)
     failures: list[Failure] = []
@@ -100,7 +103,7 @@ def prepare(
 
 
 def showing_progress(attempt: Attempt, say: Callable[[str], None]) -> Attempt:
-    """Says now and then the latest line that a busy slot has printed, such as a download's progress."""
+    """Wrap `attempt`, so that it regularly shows the slot's latest line of output, such as a download's progress."""
 
     def shown(work: Preflight | Preparation) -> Iterator[Update]:
         latest, next_at = "", 0.0

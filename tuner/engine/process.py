@@ -31,7 +31,7 @@ _SHOW_STACK = signal.SIGUSR1
 
 
 class Usage(NamedTuple):
-    """Of a worker and its children."""
+    """The resources that a worker and its children have used."""
 
     cpu_seconds: float
     io_bytes: int  # read, written or printed
@@ -43,7 +43,8 @@ def _usage(worker: psutil.Process) -> Usage:
     with suppress(psutil.Error):
         for process in [worker, *worker.children(recursive=True)]:
             with suppress(psutil.Error):
-                cpu_seconds += sum(process.cpu_times()[:4])
+                times = process.cpu_times()
+                cpu_seconds += times.user + times.system + times.children_user + times.children_system
                 counters = process.io_counters()
                 io_bytes += counters.read_chars + counters.write_chars
                 memory += process.memory_info().rss
@@ -51,7 +52,7 @@ def _usage(worker: psutil.Process) -> Usage:
 
 
 class WorkerProcess:
-    has_ended = False  # of itself, without having failed. Only a group does that
+    has_ended = False  # only a `WorkerGroup` can end by itself without a failure
 
     def __init__(
         self,
@@ -86,7 +87,7 @@ class WorkerProcess:
         self._send((method, arguments, os.getcwd()))  # noqa: PTH109
 
     def reply(self, seconds: float) -> Any:
-        """None if there is none yet, and a `Failure` if the process has died or must make room."""
+        """The reply, or None if there is none yet. A `Failure` if the process has died, or uses too much memory."""
         wait([self._connection, self._pipe], seconds)
         has_died = self._process.poll() is not None
         answered = self._connection.poll()
@@ -94,7 +95,7 @@ class WorkerProcess:
         if answered:
             with suppress(EOFError, OSError):
                 return self._connection.recv()
-        # A child of the trainer may hold the connection open, so its end alone would not tell.
+        # A child of the trainer may hold the connection open, so a closed connection is not the only sign of death.
         if answered or has_died:
             return Failure("crash", CRASHED)
         return Failure("crash", OUT_OF_MEMORY) if self._memory_is_short() and self._is_largest() else None
@@ -111,12 +112,12 @@ class WorkerProcess:
         return _usage(self._process)
 
     def _is_largest(self) -> bool:
-        """Of the workers on this machine, by memory, with their children."""
+        """Whether this worker, with its children, uses the most memory of all workers on this machine."""
         workers = [item for item in psutil.process_iter(["cmdline"]) if __name__ in (item.info["cmdline"] or ())]
         return bool(workers) and max(workers, key=lambda worker: _usage(worker).memory).pid == self._process.pid
 
     def show_stack(self) -> None:
-        """Adds to the output where each thread is."""
+        """Add each thread's stack trace to the output."""
         with suppress(psutil.Error):
             self._process.send_signal(_SHOW_STACK)
         time.sleep(0.2)
@@ -147,7 +148,8 @@ def _serve(connection: Connection) -> None:
     _fork_by_default()
     worker = Worker(Rank() if GROUP in os.environ else Alone())
     with suppress(EOFError):
-        sources, os.environ["PYTHONPATH"] = connection.recv()  # ours could break another Python that the trainer starts
+        sources, users_path = connection.recv()
+        os.environ["PYTHONPATH"] = users_path  # ours could break another Python that the trainer starts
         pin(sources)
         while True:
             method, arguments, folder = connection.recv()

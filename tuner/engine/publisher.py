@@ -1,4 +1,4 @@
-"""Keeps the output folder in step with the record, from a thread: a large copy would hold up every trial."""
+"""Updates the output folder from the record. It runs in a thread, because copying a checkpoint would delay trials."""
 
 import logging
 import threading
@@ -20,12 +20,12 @@ _REPORT_SECONDS = 600
 
 
 class Publisher:
-    """Leaving the block publishes once more."""
+    """A context manager that publishes every second, and once more on exit."""
 
     def __init__(self, record: Record, folder: Folder, checkpoints: Checkpoints, *, with_report: bool) -> None:
         self._record, self._folder, self._checkpoints = record, folder, checkpoints
         self._published: Snapshot | None = None
-        self._in_best = checkpoints.take_stock()
+        self._in_best = checkpoints.check_at_start()
         self._in_best_spec: str | None = None
         self._with_report, self._next_report = with_report, time.monotonic() + _REPORT_SECONDS
         self._closing = threading.Event()
@@ -38,9 +38,12 @@ class Publisher:
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
         self._closing.set()
         self._thread.join()
-        with suppress(*([Exception] if error else [])):  # the first error says more
+        try:
             self._publish()
             self._write_report()
+        except Exception:
+            if error is None:  # otherwise the earlier error is the one to report
+                raise
 
     def _write_report(self) -> None:
         if self._with_report:
@@ -61,13 +64,13 @@ class Publisher:
         snapshot = self._record.snapshot
         try:
             with suppress(Damaged):  # best/ stays. If this checkpoint still leads at the end, it is trained again
-                self._hand_over(snapshot)
+                self._update_best(snapshot)
         finally:
             outputs.write_result(self._folder, snapshot)
             self._checkpoints.prune()
         self._published = snapshot
 
-    def _hand_over(self, snapshot: Snapshot) -> None:
+    def _update_best(self, snapshot: Snapshot) -> None:
         won = winner(snapshot)
         if won is None:
             outputs.remove_best(self._folder)

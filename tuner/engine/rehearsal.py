@@ -1,4 +1,4 @@
-"""Times a few steps of a trainer, in a worker, and keeps nothing."""
+"""Times a few steps of a trainer for `--estimate`. It runs in a worker, and keeps no files."""
 
 import sys
 import tempfile
@@ -18,14 +18,16 @@ _WARM_UP_SECONDS, _SECONDS = 1, 5
 
 @dataclass(frozen=True)
 class Timing:
-    build: float  # seconds
+    """Times are in seconds, and sizes in bytes."""
+
+    build: float
     step: float
-    evaluation: float
-    saving: float  # of the checkpoint and the pictures
     checkpoint_bytes: int
     picture_bytes: int
-    memory: int  # bytes
-    gpu_memory: int
+    memory: int
+    gpu_memory: int = 0
+    evaluation: float = 0
+    saving: float = 0  # of the checkpoint and the pictures
 
 
 class Rehearsal:
@@ -38,10 +40,14 @@ class Rehearsal:
         self._trainer.evaluate()
 
     def _train(self, seconds: float, most: int) -> float:
-        """Returns the seconds of a step."""
+        """Train for about `seconds`, and at most `most` steps. Returns the seconds per step."""
         began, done = time.perf_counter(), 0
-        while done < most and (spent := self._rank.longest(time.perf_counter() - began)) < seconds:
-            steps = min(most - done, max(1, min(done, int((seconds - spent) * done / spent))))
+        while done < most:
+            spent = self._rank.longest(time.perf_counter() - began)
+            if spent >= seconds:
+                break
+            steps_that_fit = int((seconds - spent) * done / spent)
+            steps = max(1, min(steps_that_fit, done, most - done))  # at most doubles, as the first timings are rough
             self._trainer.train(steps)
             done += steps
         self._steps_left -= done
@@ -69,5 +75,12 @@ class Rehearsal:
         self._rank.build(self._config, self._device)
         build = time.perf_counter() - freed
         return Timing(
-            build, step, evaluated - began, saved - evaluated, checkpoint_bytes, picture_bytes, memory, gpu_memory
+            build=build,
+            step=step,
+            evaluation=evaluated - began,
+            saving=saved - evaluated,
+            checkpoint_bytes=checkpoint_bytes,
+            picture_bytes=picture_bytes,
+            memory=memory,
+            gpu_memory=gpu_memory,
         )

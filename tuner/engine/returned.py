@@ -1,4 +1,4 @@
-"""Reads what a trainer returns. Only the objective must be right: anything else is left out, with a note."""
+"""Reads what a trainer returns. A bad objective is an error. Any other bad value is left out, with a note."""
 
 import math
 from collections.abc import Mapping
@@ -51,7 +51,8 @@ def pictures(trainer: Trainer, notes: list[str]) -> dict[str, bytes]:
         notes.append(f"pictures() has failed, so an evaluation has none: {describe(error):.200}")
         return {}
     found = {}
-    for name, picture in returned.items() if isinstance(returned, Mapping) else [("samples", returned)]:
+    named = returned if isinstance(returned, Mapping) else {"samples": returned}
+    for name, picture in named.items():
         try:
             found[str(name)] = png(as_picture(picture))
         except Exception as error:

@@ -1,4 +1,4 @@
-"""The middle of a search, which is the same with Ray and without it."""
+"""The part of a running search that is the same with and without Ray."""
 
 import time
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ _PROGRESS_SECONDS = 5
 
 
 class Search:
-    """Takes a session that has begun."""
+    """`session.begin` must have been called."""
 
     def __init__(self, session: Session, terminal: Terminal) -> None:
         self._session, self._record, self._terminal = session, session.record, terminal
@@ -27,14 +27,14 @@ class Search:
 
     @contextmanager
     def running(self, *, with_report: bool) -> Iterator[None]:
-        """Within the block, slots work off the dispatcher's assignments, and `tick` is called often."""
+        """Inside the block, the caller runs the dispatcher's assignments, and calls `tick` often."""
         session, terminal = self._session, self._terminal
         terminal.introduce(self._record.snapshot, self.dispatcher.forecast(), session.plan.auto_in_baseline())
         with Publisher(self._record, session.folder, self.checkpoints, with_report=with_report), terminal:
             try:
                 yield
             except Stopped, BadInput, RunFailed:
-                with suppress(Exception):  # the first error says more
+                with suppress(Exception):  # the earlier error is the one to report
                     self.dispatcher.store_time(0)
                 raise
             self.dispatcher.store_time(0)
@@ -58,5 +58,5 @@ class Search:
         self._terminal.conclude(snapshot, notes, dispatcher.retries, len(dispatcher.broken))
         self._terminal.point_to_results(snapshot, session.folder, session.command, mlflow_link)
         if not snapshot.ranking():
-            way_out = "\nOnce the cause is cured, add --retry-failed." if snapshot.has_evaluations else ""
+            way_out = "\nOnce the cause is fixed, add --retry-failed." if snapshot.has_evaluations else ""
             raise RunFailed(f"No trial gave a result.\n{words.failure(snapshot.baseline)}{way_out}")

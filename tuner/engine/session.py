@@ -44,7 +44,7 @@ def _versions() -> dict[str, str]:
 
 
 def _conditions(header: Header) -> str:
-    """A digest of what a user could change to cure a failure. Within `config`, only operational settings can."""
+    """A digest of what a user could change to fix a failure. Within `config`, only operational settings can."""
     spec = header.spec.model_dump(mode="json", include={"config", "resources", "stall_seconds"})
     return hashlib.sha256(identity([header.code, header.versions, spec]).encode()).hexdigest()[:16]
 
@@ -103,9 +103,10 @@ class Options:
 
 
 class Session:
-    """Making one refuses what can be refused early, and creates nothing. `begin` then makes the output folder.
+    """Creating a session runs the early checks, and writes nothing. `begin` then creates the output folder.
 
-    `plan` is the one to run: it holds what the record keeps, which `notes` name, and after `begin` what `auto` means.
+    `plan` is the plan to run. It includes the old values that the record keeps, which `notes` list for the user, and
+    after `begin` the values of `auto`.
     """
 
     def __init__(self, plan: Plan, command: Command, folder: Folder, stack: ExitStack, options: Options) -> None:
@@ -139,45 +140,54 @@ class Session:
         self._locked = True
 
     def _continued(self, stored: Snapshot | None) -> Snapshot | None:
-        """A record in which nothing was ever evaluated binds no one: a mended spec or trainer starts it again."""
-        owner = self.folder.owner()
-        if owner:
-            record_is_lost = stored.header.id != owner.id if stored else exists(self.folder.best)
-            if record_is_lost:
-                problem = f"the record of {self.folder.path} ({owner.storage or 'study.db'}) is missing"
-                raise BadInput(f"--output: {problem}. Choose another folder.")
+        """The stored search to continue, or None to start a new one. Raises `BadInput` if neither is possible."""
+        self._require_record(stored)
         if stored is None:
             return None
-        evaluated = stored.has_evaluations
-        if evaluated:
-            stored = with_image_size(stored)
-            self.plan, self.notes = keep_recorded(stored, self.plan)
-            self.plan = replace(self.plan, start_copies=self.folder.start_weights)
+        if not stored.has_evaluations:
+            return stored if self._can_keep_unevaluated(stored) else None
+        stored = with_image_size(stored)
+        plan, self.notes = keep_recorded(stored, self.plan)
+        self.plan = replace(plan, start_copies=self.folder.start_weights)
+        self._refuse_changes(stored, self.plan)
+        if not self.folder.owner() and not self.checkpoints:
+            raise BadInput(
+                f"name: the search {stored.spec.name!r} exists already, with its checkpoints in another output "
+                "folder. Give that folder as --output, or choose another name."
+            )
+        self._code_changes = code_changes(stored, self.code.digests, self.options.accept_changes)
+        return stored
+
+    def _require_record(self, stored: Snapshot | None) -> None:
+        """Refuse a folder whose record is lost, because a new search would overwrite its results."""
+        owner = self.folder.owner()
+        if owner is None:
+            return
+        is_lost = stored.header.id != owner.id if stored else exists(self.folder.best)
+        if is_lost:
+            where = owner.storage or "study.db"
+            raise BadInput(f"--output: the record of {self.folder.path} ({where}) is missing. Choose another folder.")
+
+    def _refuse_changes(self, stored: Snapshot, plan: Plan) -> None:
+        refuse_changes(stored, plan)
+        _refuse_changed_words(stored, plan)
+        if stored.header.checkpoints != self.checkpoints:
+            where = stored.header.checkpoints or "its output folder"
+            raise BadInput(f"TUNER_CHECKPOINTS: this search keeps its checkpoints in {where}")
+
+    def _can_keep_unevaluated(self, stored: Snapshot) -> bool:
+        """A search without any evaluation has nothing to lose. So after a change or a failure, it starts again."""
         try:
-            refuse_changes(stored, self.plan if evaluated else replace(self.plan, auto=stored.header.auto))
-            _refuse_changed_words(stored, self.plan)
-            if stored.header.checkpoints != self.checkpoints:
-                where = stored.header.checkpoints or "its output folder"
-                raise BadInput(f"TUNER_CHECKPOINTS: this search keeps its checkpoints in {where}")
-            if evaluated and not owner and not self.checkpoints:
-                raise BadInput(
-                    f"name: the search {stored.spec.name!r} exists already, with its checkpoints in another output "
-                    "folder. Give that folder as --output, or choose another name."
-                )
+            self._refuse_changes(stored, replace(self.plan, auto=stored.header.auto))
         except BadInput:
-            if evaluated:
-                raise
-            return None
-        if evaluated:
-            self._code_changes = code_changes(stored, self.code.digests, self.options.accept_changes)
-            return stored
+            return False
         has_failures = any(trial.state == "failed" for trial in stored.trials)
         lacks_baseline = bool(stored.trials) and stored.baseline.from_optuna
-        return None if has_failures or lacks_baseline else stored
+        return not has_failures and not lacks_baseline
 
     def _reuses_baseline(self, earlier: Snapshot) -> bool:
-        """A confirmation that has begun stays as it is. Before that, the baseline's run must be fit to be scored."""
-        if earlier.runs:
+        """Whether the baseline's run in the search can count as one of its confirmation runs."""
+        if earlier.runs:  # the confirmation has begun
             return earlier.header.reuses_baseline
         if self._code_changes:  # the new runs would be compared with one of the old code
             return False

@@ -1,4 +1,4 @@
-"""One trial's share of the hardware. It runs assignments in a worker process or a group, and outlives either."""
+"""A slot is one trial's share of the hardware. It runs assignments in a worker, and replaces a worker that fails."""
 
 import os
 import socket
@@ -49,7 +49,7 @@ def _as_failure(reply: Divergence | Failure) -> Failure:
 
 class Slot:
     def __init__(self, new_worker: NewWorker = WorkerProcess, kind: str = "", processes: int = 1) -> None:
-        """`kind` is that of its node."""
+        """`kind` is the kind of the slot's node: see `ray.cards.kind_of`."""
         self._new_worker, self._kind, self._processes = new_worker, kind, processes
         self._worker: WorkerProcess | WorkerGroup | None = None
         self._busy = self._checking = False
@@ -59,7 +59,7 @@ class Slot:
         self._name = "a slot"
 
     def begin(self, work: Assignment | Preflight | Preparation) -> None:
-        """Drops what it was doing."""
+        """Start new work, and drop any that is unfinished."""
         if self._busy:
             self.close()
         hide(work.config.hidden)
@@ -78,7 +78,7 @@ class Slot:
         return Update(self._name, outcome, self._output.take(whole=outcome is not None), checking)
 
     def drop(self, assignment: Assignment) -> None:
-        """The assignment is over. A trainer waits to be called, but a script would run on."""
+        """Stop the script of an assignment that is over. Other trainers only run when they are called."""
         if not assignment.config.is_script or not self._worker:
             return
         if self._busy:
@@ -105,7 +105,7 @@ class Slot:
             yield (yield from self._call(work.config, work.pace.for_start(), "prepare", work.config, work.device))
 
     def _preflight(self, work: Preflight) -> Generator[None, None, Passed | Unfit | Refusal]:
-        """In a worker of its own: what is tried here may leave the process unable to use the card."""
+        """Uses a worker of its own, because a failed test may leave the process unable to use the GPU."""
         self.close()
         config, limits = work.config, work.pace.for_preflight()
         reply: Passed | Unfit | Refusal | Failure = yield from self._call(
@@ -152,15 +152,16 @@ class Slot:
             yield outcome
 
     def _clear(self, assignment: Assignment) -> Waiting:
-        """A worker is reused for its caches, unless a failure or a leak speaks against it."""
+        """Free the previous trainer. The worker is reused for its caches, except for a retry or after a memory leak."""
         if assignment.is_retry:
             self.close()
         if not self._worker:
             return
         memory = yield from self._call(assignment.config, _RELEASE, "release")
         if not isinstance(memory, Failure):
-            self._first_memory = first = self._first_memory or memory
-            if memory > first + max(_LEAK_BYTES, first / 2):
+            self._first_memory = self._first_memory or memory
+            growth = memory - self._first_memory
+            if growth > max(_LEAK_BYTES, self._first_memory / 2):
                 self.close()
 
     def _check(self, assignment: Assignment) -> Waiting:
@@ -177,7 +178,7 @@ class Slot:
         return SlotBroken(_as_failure(reply)) if isinstance(reply, Divergence | Failure) else reply
 
     def _work(self, assignment: Assignment) -> Generator[Outcome | None, None, Outcome]:
-        """Yields each evaluation, and returns what ends them."""
+        """Yields each evaluation, and returns the outcome that ends the assignment."""
         pace = assignment.pace
         reply: Outcome | Started = yield from self._start(assignment, pace.for_start())
         while isinstance(reply, Started | Evaluation):
@@ -195,7 +196,7 @@ class Slot:
         return reply
 
     def _call(self, config: PackedConfig, limits: Limits, method: str, *arguments: object) -> Waiting:
-        """Returns the worker's reply. A worker that fails is ended: a CUDA error spoils its process for good."""
+        """Returns the worker's reply. A worker that fails is ended: a process cannot recover from a CUDA error."""
         worker = self._worker = self._worker or self._new_worker(config.code.sources)
         watchdog, self._busy = Watchdog(limits, worker.usage), True
         worker.call(method, *arguments)
@@ -203,9 +204,10 @@ class Slot:
             began = time.monotonic()
             reply = worker.reply(_TICK_SECONDS)
             if reply is None and (stall := watchdog.tick(time.monotonic() - began)):
-                if not config.is_script:  # whose worker only waits
+                if not config.is_script:  # a script's worker only waits, so its stack shows nothing
                     worker.show_stack()
-                reply = Failure("stall", f"stalled in {'an interval' if method == 'advance' else 'preparing'}: {stall}")
+                phase = "an interval" if method == "advance" else "preparing"
+                reply = Failure("stall", f"stalled in {phase}: {stall}")
             self._output.add(worker.take_output())
             if reply is not None:
                 break

@@ -1,4 +1,4 @@
-"""A stored search keeps what it recorded where a release has changed a default or a bundled space."""
+"""Continues a search after an upgrade. If a default or a bundled space has changed, the search keeps the old one."""
 
 import re
 from dataclasses import replace
@@ -28,14 +28,18 @@ _FIRST_DEFAULTS: dict[str, Any] = {
 
 
 def plan_and_folder(request: Request, command: Command, output: str | None) -> tuple[Plan, Folder]:
-    """A `--set` that today's bundled space refuses may still suit the one that the folder's search began with."""
+    """Load a spec. If today's bundled space refuses a `--set`, try the space that the folder's search began with."""
     try:
         plan = load_request(request)
     except BadInput:
         names = bundled_names(request)
-        if names is None or not (folder := Folder.for_spec(names[1], command, output)).owner():
+        if names is None:
             raise
-        return load_request(request, space_at_start(folder.read().header, names[0])), folder
+        space, name = names
+        folder = Folder.for_spec(name, command, output)
+        if not folder.owner():
+            raise
+        return load_request(request, space_at_start(folder.read().header, space)), folder
     return plan, Folder.for_spec(plan.spec.name, command, output)
 
 
@@ -43,7 +47,8 @@ def keep_recorded(earlier: Snapshot, plan: Plan) -> tuple[Plan, list[str]]:
     """The plan to continue with, and a line for each thing that it keeps. The user's own changes stay in it."""
     notes = []
     space = plan.origin.space
-    if space and (began_with := space_at_start(earlier.header, space)) and began_with != released().get(space):
+    began_with = space_at_start(earlier.header, space) if space else None
+    if space and began_with and began_with != released().get(space):
         plan = load_request(plan.request, began_with)
         notes.append(
             f"The bundled space {space} has changed since this search began, and the search keeps the earlier one. "
@@ -59,7 +64,7 @@ def keep_recorded(earlier: Snapshot, plan: Plan) -> tuple[Plan, list[str]]:
 
 
 def with_image_size(earlier: Snapshot) -> Snapshot:
-    """The first release recorded a size that was left open as none, and mostly took 64. The protocol has the number."""
+    """Release 0.1.0 recorded a default `image_size` as None. Read the size that it used from the protocol."""
     found = re.match(r"\d+ images \w+ at (\d+) px", earlier.objective.protocol or "")
     if not found or earlier.spec.config.get("image_size", "absent") is not None:
         return earlier
@@ -75,7 +80,7 @@ def space_at_start(header: Header, space: str) -> dict[str, Any] | None:
 
 
 def _origin(header: Header) -> Origin:
-    """The first release did not record it. There, a key of the spec was given if it differs from its default."""
+    """Release 0.1.0 did not record which keys the user gave. There, a key counts as given if it is not the default."""
     if header.origin:
         return header.origin
     spec, tenth = header.spec, max(1, header.spec.steps // 10)
@@ -84,7 +89,7 @@ def _origin(header: Header) -> Origin:
 
 
 def _get(spec: Spec, key: str) -> Any:
-    """None within a section that is switched off."""
+    """The value of a dotted key, or None if its section is switched off."""
     value: Any = spec
     for name in key.split("."):
         value = None if value is None else getattr(value, name)
@@ -100,7 +105,9 @@ def _keep_spec_defaults(old: Spec, new: Spec, users_keys: set[str]) -> tuple[Spe
             continue
         changed[key] = _get(old, key), _get(new, key)
         update = {name: _get(old, key)}
-        new = new.model_copy(update={section: _get(new, section).model_copy(update=update)} if section else update)
+        if section:
+            update = {section: _get(new, section).model_copy(update=update)}
+        new = new.model_copy(update=update)
     return new, changed
 
 
@@ -113,7 +120,7 @@ def _old_defaults(earlier: Snapshot, plan: Plan, users_keys: set[str]) -> tuple[
         try:
             today, resolved, inactive = plan.dump_as_given(own), plan.settings(own), plan.inactive(own)
         except ValidationError, KeyError:
-            continue  # the check for changes says so
+            continue  # `refuse_changes` reports it
         choices = context(today)
         for key, value in recorded_settings(earlier, trial).items():
             by_default = key not in (*own, "steps", "seed") and f"config.{key}" not in users_keys

@@ -58,6 +58,7 @@ def _side_metrics(measured: Any, method: str) -> dict[str, float]:
 
 
 def _together(losses: dict[str, float], metrics: dict[str, float]) -> dict[str, float]:
+    """Both in one dict. A loss that has the name of a metric gets the prefix `train/`."""
     together = {}
     for name, loss in losses.items():
         key = name
@@ -188,18 +189,21 @@ class _Training:
             held_out = _side_metrics(trainer.test(), "test") if isinstance(trainer, CanTest) else {}
             return Score(metrics=held_out, can_export=isinstance(trainer, CanExport), raw_value=self._raw_value())
         objective = config.objective
-        rescore = trainer.rescore if isinstance(trainer, CanRescore) and self._assignment.fresh_noise else None
-        metrics = _metrics(rescore(config.seed) if rescore else trainer.evaluate(), objective.name, [])
+        if isinstance(trainer, CanRescore) and self._assignment.fresh_noise:
+            measured, fresh_noise = trainer.rescore(config.seed), True
+        else:
+            measured, fresh_noise = trainer.evaluate(), False
+        metrics = _metrics(measured, objective.name, [])
         return Score(
             value=metrics[objective.name],
             protocol=objective.protocol,
             metrics=metrics,
-            fresh_noise=rescore is not None,
+            fresh_noise=fresh_noise,
             raw_value=None if key.changed_settings else self._raw_beside(metrics[objective.name]),
         )
 
     def _raw_beside(self, value: float) -> float | None:
-        """It only explains a verdict, so its failure must not cost the run its value."""
+        """The value without the weight average. It only explains the verdict, so an error is logged and ignored."""
         try:
             raw = self._raw_value()
         except Exception:
@@ -240,7 +244,7 @@ class Worker:
         return outcome_of(prepare)
 
     def build(self) -> Started | Outcome:
-        """A call of its own: one node of a group may take hours to prepare, longer than a collective may wait."""
+        """Separate from `start`: one node of a group may take hours to prepare, and a collective would time out."""
 
         def build() -> Started:
             if isinstance(self._training, _Training):
@@ -250,7 +254,7 @@ class Worker:
         return outcome_of(build)
 
     def advance(self) -> Started | Outcome:
-        """One interval, or the score. `Started` is a sign of life: from a script, or from any rank but the first."""
+        """Run one interval, or the score. A script, or a rank other than 0, returns `Started` to show it is alive."""
         assert self._training
         return outcome_of(self._training.advance)
 

@@ -1,4 +1,4 @@
-"""Holds one of a group's worker processes, on the machine where that runs. None of its calls waits for long."""
+"""A member manages one worker process of a group, on that worker's machine. None of its calls blocks for long."""
 
 import os
 import socket
@@ -28,7 +28,7 @@ class Member:
         return self._place
 
     def open_store(self, places: list[Place]) -> dict[str, str]:
-        """For the next workers, and returns the variables that lead them to it."""
+        """Open the store in which the next workers find each other. Returns the variables that point to it."""
         if len({place.node for place in places}) == 1:
             # Any user of the machine could write to a port. This file is ours alone, and never left behind.
             self._file = tempfile.TemporaryFile()  # noqa: SIM115
@@ -48,7 +48,7 @@ class Member:
         self._is_running, self._is_busy = True, False
 
     def call(self, method: str, arguments: tuple[object, ...]) -> bool:
-        """Whether a reply will come."""
+        """Pass a call to the worker, unless only rank 0 needs it. Returns whether a reply will come."""
         self._is_busy = self._rank == 0 or method not in _FOR_THE_FIRST_ALONE
         if self._is_busy:
             self._worker.call(method, *arguments)
@@ -62,7 +62,7 @@ class Member:
         return reply, self._worker.take_output()
 
     def usage(self) -> Usage:
-        """Nothing once it has replied, or the idle threads of many workers could hide that another has stalled."""
+        """Zero once the worker has replied: the idle threads of many workers could hide that another has stalled."""
         return self._worker.usage() if self._is_busy else Usage(0, 0, 0)
 
     def show_stack(self) -> None:

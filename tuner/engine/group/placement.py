@@ -1,4 +1,4 @@
-"""From where a group's processes run, to the variables by which they find each other and their cards."""
+"""The environment variables with which a group's processes find each other and their GPUs."""
 
 import socket
 from dataclasses import dataclass, field
@@ -20,16 +20,18 @@ def is_one_machine(places: list[Place]) -> bool:
 
 
 def variables(places: list[Place], rank: int) -> dict[str, str]:
-    """As torchrun would set them."""
+    """The variables of one process, as torchrun would set them."""
     own = places[rank]
     on_this_node = [other for other, place in enumerate(places) if place.node == own.node]
+    nodes = list(dict.fromkeys(place.node for place in places))
+    cards = [place.card for place in places if place.node == own.node and place.card]
     return {
         "RANK": str(rank),
         "WORLD_SIZE": str(len(places)),
-        "GROUP_RANK": str(list(dict.fromkeys(place.node for place in places)).index(own.node)),
+        "GROUP_RANK": str(nodes.index(own.node)),
         "LOCAL_RANK": str(on_this_node.index(rank)),
         "LOCAL_WORLD_SIZE": str(len(on_this_node)),
         # NCCL takes the fast links only between cards that a process can see.
-        "CUDA_VISIBLE_DEVICES": ",".join(card for other in on_this_node if (card := places[other].card)),
+        "CUDA_VISIBLE_DEVICES": ",".join(cards),
         **(ON_LOOPBACK if is_one_machine(places) else own.network),
     }

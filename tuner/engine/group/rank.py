@@ -46,7 +46,7 @@ class Alone:
             yield folder
 
     def longest(self, seconds: float) -> float:
-        """Of all processes, so that they decide alike."""
+        """The maximum over all processes, so that they all make the same decision."""
         return seconds
 
 

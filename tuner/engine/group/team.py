@@ -10,7 +10,7 @@ from tuner.errors import RunFailed
 
 
 class MemberLost(RunFailed):
-    """Not a worker, but what holds it, as when its node dies. So the slot is of no more use."""
+    """A member is gone, not only its worker, as when its node dies. The slot cannot be used any more."""
 
 
 class Team(ABC):

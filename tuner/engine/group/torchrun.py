@@ -19,7 +19,7 @@ _STARTS = "tuner-starts"  # in torchrun's store: how often all processes have me
 
 
 def _number(name: str) -> int:
-    """0 without torchrun. Other launchers set such variables too, even for a single process."""
+    """Its value under torchrun, else 0. Other launchers set these variables too, even for a single process."""
     return int(os.environ[name]) if "TORCHELASTIC_RUN_ID" in os.environ else 0
 
 
@@ -68,7 +68,7 @@ def _join() -> None:
 
 
 def _broadcast(call: Any = None) -> Any:
-    """Rank 0's."""
+    """Send rank 0's call to all processes, and return it."""
     calls = [call]
     with _communicating() as distributed:
         distributed.broadcast_object_list(calls, src=0)

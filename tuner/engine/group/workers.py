@@ -1,4 +1,4 @@
-"""Gives each call to all workers of a group, and makes one reply of theirs."""
+"""Sends each call to all workers of a group, and combines their replies into one."""
 
 import textwrap
 from contextlib import suppress
@@ -44,19 +44,19 @@ class WorkerGroup:
         self._awaited = sum(self._team.ask("call", method, arguments))
 
     def reply(self, seconds: float) -> Any:
-        """Rank 0's, once all have replied; or else the first trouble."""
+        """Rank 0's reply once all have replied, or the first problem of any rank. None while waiting."""
         self._poll(seconds)
         if not self._troubled():
             return self._replies[0] if len(self._replies) == self._awaited else None
-        self._poll(seconds)  # an error may be only the echo of a crash, which shows by now
+        self._poll(seconds)  # the error may result from another worker's crash, which this poll finds
         troubled = self._troubled()
         rank = next((rank for rank in troubled if _is_crash(self._replies[rank])), troubled[0])
         self.has_ended = True
-        self._team.ask("end")  # or of a lost node, which shows here
+        self._team.ask("end")  # raises `MemberLost` if the real cause is a lost node
         return _naming(f"process {rank} on {self._places[rank].hostname}", self._replies[rank])
 
     def _troubled(self) -> list[int]:
-        """In the order in which they replied."""
+        """The ranks that replied with a problem, in the order of their replies."""
         return [rank for rank, reply in self._replies.items() if isinstance(reply, _TROUBLE)]
 
     def _poll(self, seconds: float) -> None:
@@ -66,11 +66,13 @@ class WorkerGroup:
                 self._replies[rank] = reply
 
     def take_output(self) -> str:
-        first, *others = (
-            output.take(whole=self.has_ended or rank in self._replies) for rank, output in enumerate(self._outputs)
-        )
-        # Masked first, since a secret of several lines would no longer be found.
-        return first + "".join(textwrap.indent(redact(text), f"[process {n}] ") for n, text in enumerate(others, 1))
+        combined = ""
+        for rank, output in enumerate(self._outputs):
+            text = output.take(whole=self.has_ended or rank in self._replies)
+            if rank > 0:  # mask first: a secret of several lines would not be found after indenting
+                text = textwrap.indent(redact(text), f"[process {rank}] ")
+            combined += text
+        return combined
 
     def usage(self) -> Usage:
         return Usage(*map(sum, zip(*self._team.ask("usage"), strict=True)))

@@ -1,1 +1,1 @@
-"""All that imports Ray. `cluster`, `node` and `submission` import it only once that is safe."""
+"""All code that imports Ray. `cluster`, `supervisor` and `submission` import it late, after its variables are set."""

@@ -12,11 +12,11 @@ from tuner.engine.ray.groups import RayTeam
 from tuner.engine.slot import Slot
 from tuner.support.privacy import restore_home
 
-POLL_SECONDS = 5  # how often a busy slot hands in its output, and hears of a stop from outside
+POLL_SECONDS = 5  # how often a busy slot sends its output, and learns whether it should stop
 
 
 def new_slot() -> Slot:
-    """With one worker process for each bundle of the actor's placement group."""
+    """A slot with one worker process for each bundle of the actor's placement group."""
     restore_home()
     kind = kind_of(ray.get_runtime_context().get_node_labels())
     group = ray.util.get_current_placement_group()

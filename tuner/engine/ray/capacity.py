@@ -25,11 +25,13 @@ def _nodes() -> list[Node]:
 
 
 def _nodes_when_grown(spec: Spec) -> list[Node]:
-    """With as many of the autoscaler's as one trial could use."""
+    """The fixed nodes, plus as many nodes as the autoscaler could add for one trial."""
     kinds = autoscaled_nodes()
     alive = [node for node in ray.nodes() if node["Alive"]]
-    fixed = [node["Resources"] for node in alive if node["Labels"].get(NODE_GROUP) not in kinds]
-    return fixed + [node for node, most in kinds.values() for _ in range(int(min(most, spec.workers)))]
+    nodes: list[Node] = [node["Resources"] for node in alive if node["Labels"].get(NODE_GROUP) not in kinds]
+    for resources, most in kinds.values():
+        nodes += [resources] * int(min(most, spec.workers))
+    return nodes
 
 
 def spans_machines() -> bool:
@@ -80,7 +82,7 @@ def _refusal(plan: Plan, nodes: list[Node], where: str) -> str:
 
 
 def refuse_beyond_this_machine(plan: Plan) -> None:
-    """Counts as a local Ray will, so that the answer need not wait for it."""
+    """Refuse a trial that does not fit on this machine, without waiting for the local Ray to start."""
     node = local_resources()
     if not _trials_on([node], plan.spec):
         raise BadInput(_refusal(plan, [node], "this machine")).within(plan.source)
@@ -90,7 +92,8 @@ def local_slots(plan: Plan) -> tuple[int, int]:
     """How many trials this machine holds, and how many of them share one card, or else the CPU."""
     refuse_beyond_this_machine(plan)
     slots = _trials_on([local_resources()], plan.spec)
-    return slots, min(slots, _on_one_card(plan.spec)) if plan.spec.resources.gpus else slots
+    sharing = min(slots, _on_one_card(plan.spec)) if plan.spec.resources.gpus else slots
+    return slots, sharing
 
 
 def refuse_beyond_cluster(plan: Plan) -> None:
@@ -109,7 +112,7 @@ class Capacity:
         self._empty_since: float | None = None
 
     def to_reach_two_cards(self) -> int:
-        """How many workers must be held until one lies on another card than the first, which may be full."""
+        """How many workers it takes to be sure that one is on a second GPU. The first GPU may be full."""
         if not self._spec.resources.gpus:
             return 1
         on_one_card = _on_one_card(self._spec)

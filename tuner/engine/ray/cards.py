@@ -1,4 +1,4 @@
-"""Steers Ray's choice of a card. Left alone, it fills a card that is partly taken before it starts on an idle one."""
+"""Steers Ray's choice of a GPU. By default, Ray fills a partly used GPU before it uses an idle one."""
 
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -9,7 +9,7 @@ from ray.util.placement_group import PlacementGroup, placement_group, placement_
 NODE_GROUP = "ray.io/node-group"
 _ANSWER_SECONDS = 3
 _POLL_SECONDS = 0.005
-# The last comes from a node whose free shares add up to the request, but lie on several cards.
+# The last comes from a node whose free shares add up to the request, but are on several GPUs.
 _NO_ROOM = ("NO_RESOURCES", "INFEASIBLE", "FAILED_TO_COMMIT_RESOURCES")
 
 
@@ -19,7 +19,7 @@ def kind_of(labels: Mapping[str, object]) -> str:
 
 
 def reserve(bundle: dict[str, float], nodes: Sequence[str] = ()) -> PlacementGroup | None:
-    """Takes the resources at once, on one of `nodes` if any are given, or else not at all."""
+    """Reserve the resources now, on one of `nodes` if any are given. Returns None if they are not free."""
     selector = [{"ray.io/node-id": f"in({','.join(nodes)})"}] if nodes else None
     group: PlacementGroup = placement_group([bundle], bundle_label_selector=selector)
     if _is_placed(group, unless=_NO_ROOM):
@@ -38,7 +38,7 @@ def _is_placed(group: PlacementGroup, unless: Sequence[str] = ()) -> bool:
 
 
 def _await_free(gpus: float) -> None:
-    """Ray learns only after a moment what has been given back."""
+    """Wait until Ray counts released GPUs as free, which takes a moment."""
     deadline = time.monotonic() + _ANSWER_SECONDS
     while ray.available_resources().get("GPU", 0) < gpus - 1e-3 and time.monotonic() < deadline:
         time.sleep(_POLL_SECONDS)

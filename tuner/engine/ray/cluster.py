@@ -1,4 +1,4 @@
-"""The connection to Ray: a private local one, or an existing cluster. Ray is imported only once that is safe."""
+"""The connection to Ray: a private local one, or an existing cluster. Ray is imported after its variables are set."""
 
 import json
 import os
@@ -34,7 +34,7 @@ class Cluster:
 
 
 def _copy_modules(folder: Path, to: Path) -> None:
-    """The Python files in `folder` and in its packages. Data, outputs and environments beside them stay."""
+    """Copy the Python files in `folder` and in its packages, but no data, outputs or environments."""
     to.mkdir(exist_ok=True)
     for path in entries(folder):
         if path.suffix == ".py" and is_file(path):
@@ -44,7 +44,7 @@ def _copy_modules(folder: Path, to: Path) -> None:
 
 
 def copy_code(plan: Plan, to: Path) -> list[str]:
-    """The user's own trainer or script. Returns the paths beside a script that it names, but that stay behind."""
+    """Copy the user's own trainer or script. Returns the paths that a script's command names but are not copied."""
     if not plan.spec.trainer_path:
         return []
     folder = Path(plan.spec.trainer_path)
@@ -82,7 +82,7 @@ def _local_ray(dashboard: bool) -> Iterator[Callable[[], tuple[dict[str, str], C
 
 
 def _reach(address: str) -> None:
-    """Ray itself would retry a wrong address for minutes."""
+    """Check that the address answers. Ray itself would retry a wrong one for minutes."""
     host, _, port = address.rpartition(":")
     if "://" in address or not port.isdecimal():
         raise BadInput(f"--address: {address} is not HOST:PORT of a Ray head. For a dashboard's URL, use tuner.job.")
@@ -93,7 +93,7 @@ def _reach(address: str) -> None:
 
 
 def _join(address: str | None, environment: dict[str, Any] | None) -> Any:
-    """Only a cluster that is not our own needs an environment."""
+    """Connect to Ray. `environment` is None for our own local Ray."""
     import ray
 
     on_sigterm = signal.getsignal(signal.SIGTERM)
@@ -103,7 +103,7 @@ def _join(address: str | None, environment: dict[str, Any] | None) -> Any:
         problem = f"cannot connect to Ray: {describe(error)}"
         raise BadInput(f"--address: {problem}") if environment else RunFailed(problem) from None
     finally:
-        signal.signal(signal.SIGTERM, on_sigterm)  # Ray has put its own in place
+        signal.signal(signal.SIGTERM, on_sigterm)  # Ray has installed its own handler
 
 
 @contextmanager

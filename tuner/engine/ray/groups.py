@@ -51,7 +51,7 @@ class RayTeam(Team):
 
 
 def dissolve_broken(groups: list[PlacementGroup]) -> list[PlacementGroup]:
-    """Returns those that are left.
+    """Remove the groups that have lost a node, and return the others.
 
     After the loss of a node, Ray keeps a group's other bundles until it can replace the lost ones. Two such groups
     could wait for each other for ever.

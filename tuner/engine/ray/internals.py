@@ -1,4 +1,4 @@
-"""Every private name of Ray that we rest on. Check them before allowing a new release of Ray."""
+"""Every private name of Ray that we depend on. Check them before allowing a new release of Ray."""
 
 import logging
 import math
@@ -15,7 +15,7 @@ from tuner.support.limits import share_of_memory_limit, usable_cpus
 
 
 def local_resources() -> dict[str, float]:
-    """As a local Ray would count them."""
+    """This machine's resources, as a local Ray would count them."""
     return dict(ResourceAndLabelSpec(num_cpus=usable_cpus()).resolve(is_head=True).to_resource_dict())
 
 
@@ -40,7 +40,7 @@ def memory_is_short() -> bool:
 
 
 def core_service_died() -> bool:
-    """Of the Ray that this process has started."""
+    """Whether the Ray that this process started has lost its raylet or its GCS."""
     node: Any = ray._private.worker._global_node
     return any(kind in ("raylet", "gcs_server") for kind, _ in node.dead_processes())
 

@@ -40,7 +40,7 @@ class PreparingSlots:
         self._preparer: Any = ray.remote(Preparer)
 
     def attempt(self, work: Preflight | Preparation) -> Iterator[Update]:
-        """On any slot, for which it waits."""
+        """Do the work on any slot, waiting until one is free."""
         actor = self._preparer.options(num_cpus=self._wanted["CPU"], num_gpus=self._wanted["GPU"]).remote(work)
         while True:
             (update,) = self._poll([actor])
@@ -66,14 +66,14 @@ class PreparingSlots:
         return [update for update in results if not isinstance(update.outcome, Failure)]  # its node was lost
 
     def release(self) -> None:
-        """After an error there is no need: all ends with the connection."""
+        """Free the slots and GPUs that are held. After an error, closing the connection does that."""
         for actor in self._refusing:
             ray.kill(actor)
         for card in self.unfit_cards:
             remove_placement_group(card)
 
     def _on_cards(self, work: Preflight, cards: list[PlacementGroup]) -> list[Update]:
-        """On all at once. Without CPUs, of which there may be too few for that."""
+        """Run the preflight on all these GPUs at once. It reserves no CPUs, because there may be too few."""
         options = {"num_cpus": 0, "num_gpus": self._wanted["GPU"]}
         actors = [
             self._preparer.options(**options, scheduling_strategy=PlacementGroupSchedulingStrategy(card)).remote(work)
@@ -93,9 +93,10 @@ class PreparingSlots:
 
     def _poll(self, actors: list[Any]) -> list[Update]:
         futures = [actor.poll.options(name=f"{self._spec.name}: prepare").remote() for actor in actors]
-        while ray.wait(futures, num_returns=len(futures), timeout=0.2)[1]:
+        pending = futures
+        while pending:
+            _, pending = ray.wait(futures, num_returns=len(futures), timeout=0.2)
             self._watch()
-        self._watch()
         return [_answer(future) for future in futures]
 
 

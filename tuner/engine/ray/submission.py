@@ -53,7 +53,7 @@ def submit(plan: Plan, address: str, output: str, flags: list[str]) -> None:
         raise BadInput("--output: is a folder on the head, so it must be absolute or start with ~")
     with tempfile.TemporaryDirectory() as bundle:
         for path in copy_code(plan, Path(bundle)):
-            print(f"{path} does not travel with the job. If the script reads it, name a path that every node has.")
+            print(f"{path} is not sent with the job. If the script reads it, name a path that every node has.")
         Path(bundle, _SPEC).write_text(to_json(plan.as_typed() | {"trainer_path": None}), encoding="utf-8")
         # Not in the job's `runtime_env`, which Ray logs and its dashboard shows.
         Path(bundle, _VARIABLES).write_text(to_json(dict(plan.variables)), encoding="utf-8")

@@ -1,6 +1,6 @@
 """Runs a local Ray for as long as the driver lives, then removes every trace of it.
 
-The driver holds this process's standard input, which therefore ends however the driver does. Left alone, Ray's
+The driver holds this process's standard input, so it closes even if the driver is killed. Without this, Ray's
 workers would outlive a killed driver by seconds, and its agents by a minute.
 """
 
@@ -35,7 +35,7 @@ def contained() -> Iterator[Path]:
     private = Path(tempfile.mkdtemp(prefix="tuner-", dir=None if len(tempfile.gettempdir()) < 18 else "/tmp"))
     try:
         hide_home(private)
-        os.environ.setdefault("RAY_memory_usage_threshold", "0.98")  # so that our slots act at Ray's usual 0.95
+        os.environ.setdefault("RAY_memory_usage_threshold", "0.98")  # so that our slots act first, at 0.95
         yield private / "r"  # Ray opens the folder that it is given to all users, but not the one above
     finally:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)

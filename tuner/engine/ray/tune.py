@@ -31,7 +31,7 @@ _QUIET = {
     "TUNE_GLOBAL_CHECKPOINT_S": str(10**9),
     "RAY_AIR_NEW_OUTPUT": "0",
 }
-# Ray keeps metrics for each task name for good, some 40 kB. Past this many, each name delays the next.
+# Ray keeps about 40 kB of metrics for each task name, forever. After this many names, we rename less and less often.
 _FREE_NAMES, _WAIT_SECONDS = 1000, 0.5
 _LOOK_SECONDS = 2
 
@@ -70,7 +70,7 @@ class SlotActor(tune.Trainable):
 
 
 class _Abort(BaseException):
-    """Leaves Tune at once, with the error if any. Tune would take an `Exception` for a trial's failure."""
+    """Exits Tune at once, carrying the error if there is one. Tune would take an `Exception` for a trial's failure."""
 
 
 def _guarded(action: Callable[..., Any], *arguments: Any) -> Any:
@@ -94,7 +94,7 @@ class _Searcher(Searcher):
             self._assignments[trial_id] = assignment
             return {"assignment": assignment}
         if not dispatcher.busy:
-            raise _Abort  # Tune would otherwise write out and analyse every trial, for nobody
+            raise _Abort  # Tune would otherwise write out and analyse every trial, which we do not need
         return None
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:

@@ -1,4 +1,4 @@
-"""One start of a script: its surroundings, and what to tell the user if it goes wrong."""
+"""Starts a script in its folder and environment, and explains its failures to the user."""
 
 import math
 import os
@@ -42,13 +42,20 @@ def _unpack(packed: PackedConfig) -> ScriptConfig:
 
 
 def _for_a_shell(word: str) -> str:
-    """Without its secrets, and with each ${env:NAME} as the shell's own variable."""
-    parts = VARIABLE.split(redact(word))
-    return "".join(f'"${{{part}}}"' if n % 2 else shlex.quote(part) for n, part in enumerate(parts) if part) or "''"
+    """Quote a word for a shell: without its secrets, and with each ${env:NAME} as a shell variable."""
+    quoted = ""
+    for index, part in enumerate(VARIABLE.split(redact(word))):
+        is_variable = index % 2 == 1
+        if is_variable:
+            quoted += f'"${{{part}}}"'
+        elif part:
+            quoted += shlex.quote(part)
+    return quoted or "''"
 
 
 def check_program(packed: PackedConfig) -> None:
-    program, folder = _unpack(packed).words("")[0], script_folder(packed)
+    program, *_ = _unpack(packed).words("")
+    folder = script_folder(packed)
     if not shutil.which(folder / program if "/" in program else program, path=_environment()["PATH"]):
         way_out = f" Put what runs it first, as in: python {program}" if (folder / program).is_file() else ""
         raise SettingError("command", f"{program} is not a program that can be run here.{way_out}")
@@ -64,14 +71,14 @@ class Launch:
         return ScriptProcess(words, self._folder, _environment(), self._readings, on_value, on_exit)
 
     def edited(self, within_seconds: float = math.inf) -> Outage | None:
-        """If its code has changed, and that soon after its start."""
+        """An `Outage` if the script's code was changed no later than `within_seconds` after its start."""
         changed = changed_files(self._digests, self._folder)
         files = (self._folder / name for name in changed)
         is_soon = any(not exists(file) or file.stat().st_mtime < self._started + within_seconds for file in files)
         return after_an_edit(changed) if is_soon else None
 
     def _to_paste(self) -> str:
-        """With a new output folder, as the trial's own may be gone by then."""
+        """The command for the user's shell. It uses a new output folder, as the trial's own may be gone by then."""
         words = masked(self._config.words("${env:output}"))
         before = "output=$(mktemp -d) && " if self._config.holds("output") else ""
         return f"{before}cd {shlex.quote(str(self._folder))} && {' '.join(map(_for_a_shell, words))}"

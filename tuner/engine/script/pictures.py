@@ -4,6 +4,7 @@ import math
 import re
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from tuner.support.files import stamps
 from tuner.support.png import png
@@ -18,6 +19,14 @@ def _series(name: Path) -> str:
     """samples/epoch_007.png and samples/epoch_008.png are one picture, at two times."""
     text = re.sub(r"[\d_. -]*\d[\d_. -]*", "_", name.with_suffix("").as_posix())
     return re.sub("_?/_?", "/", text).strip("_/") or "images"
+
+
+class _File(NamedTuple):
+    """Sorts by age. A fast script writes several files in one clock tick, and then 10.png comes after 9.png."""
+
+    written_ns: int
+    path_length: int
+    path: Path
 
 
 def _rank(series: str) -> tuple[bool, bool, int, str]:
@@ -40,11 +49,15 @@ def _as_png(file: Path) -> bytes | None:
 
 def newest_pictures(output: Path, until: float = math.inf) -> dict[str, bytes]:
     """The latest image of each series that was written by that time, by the series' name."""
-    images = [(stamp, file) for file, stamp in stamps(output).items() if file.suffix.lower() in _SUFFIXES]
-    # A fast script writes several within one tick of the clock. Then 10.png comes after 9.png.
-    images.sort(key=lambda image: (image[0][0], len(str(image[1])), image[1]))
-    newest = {_series(file.relative_to(output)): file for (written, _), file in images if written / 1e9 <= until}
+    images = [
+        _File(written_ns, len(str(file)), file)
+        for file, (written_ns, _) in stamps(output).items()
+        if file.suffix.lower() in _SUFFIXES and written_ns / 1e9 <= until
+    ]
+    newest = {_series(image.path.relative_to(output)): image.path for image in sorted(images)}
     names = sorted(newest, key=_rank)
     real = next((name for name in names if _REAL.search(name)), None)
-    files = {name: newest[name] for name in names[:_MOST] if name != real} | ({"real": newest[real]} if real else {})
+    files = {name: newest[name] for name in names[:_MOST] if name != real}
+    if real:
+        files["real"] = newest[real]
     return {name: picture for name, file in files.items() if (picture := _as_png(file))}

@@ -1,4 +1,4 @@
-"""Times a script up to its third value, in a worker, and keeps nothing."""
+"""Times a script up to its third value, for `--estimate`. It runs in a worker, and keeps no files."""
 
 import tempfile
 import time
@@ -45,5 +45,7 @@ class ScriptRehearsal:
             picture_bytes = sum(map(len, newest_pictures(Path(output)).values()))
         if status is None:
             step = (times[-1] - times[0]) / (_VALUES - 1)
-            return Timing(max(0, times[0] - step), step, 0, 0, size, picture_bytes, memory, 0)
-        return Timing(0, whole / self._packed.values["steps"], 0, 0, size, picture_bytes, memory, 0)  # a whole run
+            build = max(0, times[0] - step)
+        else:  # the script has finished a whole run
+            build, step = 0, whole / self._packed.values["steps"]
+        return Timing(build=build, step=step, checkpoint_bytes=size, picture_bytes=picture_bytes, memory=memory)

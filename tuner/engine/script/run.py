@@ -1,4 +1,4 @@
-"""One assignment's script. It runs by itself, and `advance` hands on what it has reported meanwhile."""
+"""One assignment's script. It runs by itself, and `advance` passes on what it has reported meanwhile."""
 
 import math
 import time
@@ -39,7 +39,7 @@ class ScriptRun:
         self._checkpoint = start.checkpoint if start else checkpoint_name(assignment.trial_key, 1)
         self._events: SimpleQueue[Started | Outcome | int] = SimpleQueue()  # a number: its exit status
         self._next: Started | Outcome | int | None = None
-        self._last: Evaluation | None = None  # that of the last step, which waits for the script's end
+        self._last: Evaluation | None = None  # the last step's evaluation, held back until the script ends
         self._surplus, self._has_printed, self._is_spoilt = 0, False, False
         with ExitStack() as stack:
             with using_store(f"write to {assignment.store}"):
@@ -55,13 +55,15 @@ class ScriptRun:
             self.close = stack.pop_all().close
 
     def _catch_up(self, latest: Evaluation) -> tuple[int, tuple[float, ...]]:
+        """Queue the values that are in the journal but not in the record. Returns the last step and its position."""
         lines = self._workspace.journal.read_bytes().splitlines()
         if _SPOILT.encode() in lines:
             self._store.delete(self._checkpoint)
             raise Damaged("its output may come from edited code")
         for evaluation in _evaluations(lines):
             if evaluation.step == latest.step + 1 and evaluation.checkpoint == self._checkpoint:
-                self._events.put(latest := evaluation)
+                self._events.put(evaluation)
+                latest = evaluation
         if not latest.position:
             raise Interrupt(Failure("load", "its last value has no step or epoch, so it cannot resume"))
         return latest.step, latest.position
@@ -119,7 +121,8 @@ class ScriptRun:
             self._events.put(event)
 
     def advance(self) -> Started | Outcome:
-        event, self._next = self._events.get() if self._next is None else self._next, None
+        event = self._events.get() if self._next is None else self._next
+        self._next = None
         if isinstance(event, int):
             return self._ended(event)
         if isinstance(event, Evaluation):
@@ -127,7 +130,7 @@ class ScriptRun:
                 return self._saved(event)
             self._last = event
             return Started()
-        # One value too many is often an evaluation before or after training. After a second, it would go on and on.
+        # One extra value is often an evaluation before or after training. With two, the script is running too long.
         if isinstance(event, Started) and self._last and self._surplus > 1:
             self._process.end()
             return self._finished()
@@ -148,11 +151,13 @@ class ScriptRun:
         return evaluation.model_copy(update={"pictures": pictures})
 
     def _ended(self, status: int) -> Outcome:
-        if (status or not self._has_printed) and (edited := self._launch.edited()):
+        went_wrong = status != 0 or not self._has_printed
+        if went_wrong and (edited := self._launch.edited()):
             return edited
         if not status:
             return self._finished() if self._step else self._launch.never_printed()
-        if fault := self._workspace.folder.is_dir() and write_fault(self._workspace.folder, OSError()):
+        folder = self._workspace.folder
+        if folder.is_dir() and (fault := write_fault(folder, OSError())):
             return Outage(fault)
         with using_store(f"write to {self._assignment.store}"):
             self._workspace.save()  # it may have saved since its last value
@@ -171,7 +176,7 @@ class ScriptRun:
 
 
 class RecordedScore:
-    """A script cannot be asked to measure a checkpoint again, so the value that it printed stands."""
+    """A script cannot be asked to measure a checkpoint again, so the value that it printed is used."""
 
     def __init__(self, assignment: Assignment) -> None:
         self._assignment = assignment

@@ -14,7 +14,7 @@ _MARK = ".script-travelled"
 
 
 def pack_script(config: ScriptConfig, folder: Path, to: Path) -> list[str]:
-    """Its code, and the small files that its command names. Returns the named paths that stay behind."""
+    """Copy a script's code, and the small files that its command names. Returns the named paths that are not copied."""
     code = [folder / name for name in read_script(config, folder).digests]
     named = named_paths(config, folder)
     small = [path for path in named if is_file(path) and path.stat().st_size <= MAX_BYTES / len(named)]
@@ -28,19 +28,19 @@ def pack_script(config: ScriptConfig, folder: Path, to: Path) -> list[str]:
 
 
 def _make_runnable(folder: Path, names: list[str]) -> None:
-    """Ray's archive drops the permission."""
+    """Ray's archive drops the execute permission."""
     for file in (folder / name for name in names):
         if file.read_bytes().startswith(b"#!"):
             file.chmod(0o700)
 
 
 def after_an_edit(files: list[str]) -> Outage:
-    """A script reads its files anew for each trial, so the search cannot go on with the earlier ones."""
+    """A script reads its files again for each trial, so the search cannot continue with their earlier version."""
     return Outage(f"{', '.join(files)} changed while the search ran. Restore the code, or add --accept-changes.")
 
 
 def script_folder(packed: PackedConfig) -> Path:
-    """The script's own folder, with the data in it, if this machine has it unchanged. Or else the copy."""
+    """The script's own folder, with its data, if this machine has it unchanged. Otherwise the copy that was sent."""
     own, digests = Path(str(packed.folder)), packed.code.digests
     copies = [Path(entry) for entry in sys.path if Path(entry, _MARK).exists()]  # Ray puts its `working_dir` there
     for folder in [own, *copies]:
