@@ -1,9 +1,10 @@
 """An additive model: the response is a sum of terms and noise. Each term is a random effect with its own variance.
 
-A term that the data do not support gets none, so it takes no evidence away from the others.
+A term that the data do not support gets almost no variance, so it takes no evidence away from the others.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
@@ -12,14 +13,21 @@ from scipy.special import ndtr
 
 _LOG_RATIOS = -9.0, 7.0  # the limits of a term's variance over that of the noise
 _NEGLIGIBLE = -6.0
-_GROWTHS = 1, 3, 6  # of the noise's spread, from the lowest fitted response to the highest
+_GROWTHS = 1, 3, 6  # how much the noise may grow, from the lowest fitted response to the highest
 _DRAWS = 2000
+
+
+class _Posterior(NamedTuple):
+    mean: np.ndarray  # of the weights, in units of their prior standard deviation
+    covariance: np.ndarray  # in the same units
+    noise: float  # its variance
+    deviance: float
 
 
 class Additive:
     """`bases` has a matrix for each term, with a row for each observation. Their columns must have mean 0.
 
-    `spreads` are those of the observations' noise, up to a common factor.
+    `spreads` are the standard deviations of the observations' noise, up to a common factor.
     """
 
     def __init__(self, bases: Sequence[np.ndarray], response: np.ndarray, spreads: np.ndarray) -> None:
@@ -35,20 +43,20 @@ class Additive:
         self.misfit = self._deviance - float(np.log(weights).sum())  # comparable between different spreads
 
     def fitted(self) -> np.ndarray:
-        mean, *_ = self._posterior(self._log_ratios)
+        mean = self._posterior(self._log_ratios).mean
         return np.asarray(self._level + self._design @ (mean * np.exp(self._log_ratios / 2)[self._terms]))
 
-    def _posterior(self, log_ratios: np.ndarray) -> tuple[np.ndarray, np.ndarray, float, float]:
-        """Of the weights, in units of their prior spread: mean and covariance; the noise's variance; the deviance."""
+    def _posterior(self, log_ratios: np.ndarray) -> _Posterior:
         scale = np.exp(log_ratios / 2)[self._terms]
         factor = cho_factor(np.eye(len(scale)) + self._gram * np.outer(scale, scale))
         covariance = cho_solve(factor, np.eye(len(scale)))
         mean = covariance @ (scale * self._projection)
         noise = (self._total - mean @ (scale * self._projection)) / self._degrees
-        return mean, covariance, noise, self._degrees * np.log(noise) + 2 * np.log(factor[0].diagonal()).sum()
+        deviance = self._degrees * np.log(noise) + 2 * np.log(factor[0].diagonal()).sum()
+        return _Posterior(mean, covariance, noise, deviance)
 
     def _fit(self, start: np.ndarray, without: int | None = None) -> tuple[float, np.ndarray]:
-        """By restricted maximum likelihood."""
+        """The deviance and the log ratios, by restricted maximum likelihood. The term `without` gets no variance."""
 
         def deviance_and_gradient(log_ratios: np.ndarray) -> tuple[float, np.ndarray]:
             mean, covariance, noise, deviance = self._posterior(log_ratios)
@@ -59,17 +67,18 @@ class Additive:
         return float(found.fun), found.x
 
     def p_value(self, term: int) -> float:
-        """Of the likelihood ratio against the model without the term. One-sided, as no variance is below 0."""
+        """A likelihood-ratio test against the model without the term. One-sided, as a variance cannot be negative."""
         if self._log_ratios[term] < _NEGLIGIBLE:
             return 0.5
-        start = np.maximum(self._log_ratios, -2)  # from lower down, another term could not take this one's place
+        start = np.maximum(self._log_ratios, -2)  # from a lower start, no other term could replace this one
         deviance, _ = self._fit(start, without=term)
         return float(ndtr(-np.sqrt(max(0, deviance - self._deviance))))
 
     def draws(self, term: int, basis: np.ndarray) -> np.ndarray:
-        """The response at the term's rows in `basis`, with the other terms at their means: a row for each draw.
+        """Posterior draws of the response at the rows of `basis`, one row per draw, with other terms at their means.
 
-        Its variance is at least the noise's here. Otherwise an effect that was not found would look surely absent.
+        The term's variance is set to at least that of the noise. Otherwise an effect that was not detected would appear
+        to be certainly zero.
         """
         log_ratios = self._log_ratios.copy()
         log_ratios[term] = max(log_ratios[term], 0)
@@ -83,7 +92,10 @@ class Additive:
 
 
 def fit(bases: Sequence[np.ndarray], response: np.ndarray) -> Additive:
-    """The noise may grow with the response. Bad trials vary more, and an idle setting would be credited with that."""
+    """The best of several models whose noise grows with the response.
+
+    Bad trials vary more. With constant noise, that could be attributed to a setting that has no effect.
+    """
     even = Additive(bases, response, np.ones(len(response)))
     fitted = even.fitted()
     heights = (fitted - fitted.min()) / (np.ptp(fitted) or 1)

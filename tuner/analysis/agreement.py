@@ -26,12 +26,12 @@ def _interval(correlation: float, count: int) -> tuple[float, float]:
 
 
 def is_measurable(snapshot: Snapshot) -> bool:
-    """Not once trials were picked by their early ranks. Whether the others would have caught up is then unknown."""
+    """False once trials were stopped or paused by their early ranks, because their final ranks are unknown."""
     return not any(trial.step and trial.state in ("stopped", "unfinished") for trial in snapshot.trials)
 
 
 def rank_agreement(snapshot: Snapshot) -> list[Agreement]:
-    """Between the best value so far and the final one."""
+    """At each step, the correlation between the trials' best values so far and their final best values."""
     trials = [trial for trial in snapshot.trials if trial.state == "completed" and trial.evaluations]
     if len(trials) < FEWEST_TRIALS or not is_measurable(snapshot):
         return []
@@ -39,7 +39,8 @@ def rank_agreement(snapshot: Snapshot) -> list[Agreement]:
 
     so_far = [np.minimum.accumulate([snapshot.cost(item.value) for item in trial.evaluations]) for trial in trials]
     finals = [costs[-1] for costs in so_far]
-    steps = [item.step for item in min((trial.evaluations for trial in trials), key=len)][:-1]
+    shortest = min((trial.evaluations for trial in trials), key=len)
+    steps = [item.step for item in shortest[:-1]]
     found = []
     for index in range(0, len(steps), 1 + len(steps) // _MOST_STEPS):
         early = [costs[index] for costs in so_far]

@@ -10,7 +10,7 @@ from tuner.analysis.verdict import welch
 
 @dataclass(frozen=True)
 class AverageShare:
-    """Both are gains, whatever the objective's direction."""
+    """A positive number is an improvement, whether the objective is minimised or maximised."""
 
     lead: float
     from_average: float
@@ -22,15 +22,19 @@ def _changes(candidate: Candidate) -> list[float]:
 
 
 def _baseline_value(result: Result, confirmed: Candidate | None) -> float | None:
-    """Of the same kind as the winner's."""
+    """The baseline's value, measured like the winner's: its confirmed mean, its mean over seeds, or its one run."""
     if confirmed:
         return confirmed.mean
-    return next((point.mean for point in result.points or () if 0 in point.trials), result.trials[0].value)
+    for point in result.points or ():
+        if 0 in point.trials:
+            return point.mean
+    return result.trials[0].value
 
 
 def average_share(result: Result) -> AverageShare | None:
-    """From the confirmation, with every checkpoint of both sides scored without its average. Or else from `best/`."""
-    best, checkpoint, sign = result.best, result.best_checkpoint, -1 if result.objective.mode == "min" else 1
+    """From the confirmation, if all its checkpoints were also scored without the average. Otherwise from `best/`."""
+    best, checkpoint = result.best, result.best_checkpoint
+    sign = -1 if result.objective.mode == "min" else 1
     if best is None or checkpoint is None or best.trial == 0:
         return None
     candidates = {item.trial: item for item in result.confirmation.candidates} if result.confirmation else {}
@@ -38,8 +42,10 @@ def average_share(result: Result) -> AverageShare | None:
     if baseline and won and baseline.raw_values and won.raw_values:
         if not any(_changes(won)):
             return None
-        theirs, its = ([sign * change for change in _changes(side)] for side in (baseline, won))
-        return AverageShare(sign * (best.value - fmean(baseline.values)), *welch(theirs, its))
+        baseline_gains = [sign * change for change in _changes(baseline)]
+        winner_gains = [sign * change for change in _changes(won)]
+        from_average, interval = welch(baseline_gains, winner_gains)
+        return AverageShare(sign * (best.value - fmean(baseline.values)), from_average, interval)
     value, reference = checkpoint.metrics.get(result.objective.name), _baseline_value(result, baseline)
     if checkpoint.raw_value is None or value is None or reference is None:
         return None

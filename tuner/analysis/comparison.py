@@ -1,4 +1,4 @@
-"""Several searches by their winners, or the points of a grid with seeds: means, and every difference."""
+"""Compares the winners of several searches, or the points of a grid with seeds: means and pairwise differences."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ class Budget(Frozen):
 
 
 class Spent(Frozen):
-    """Without the confirmation."""
+    """What the search trials used, without the confirmation."""
 
     trials: int
     steps: int
@@ -38,9 +38,9 @@ class Entry(Frozen):
     mean: float
     std: float | None
     values: list[float]
-    confirmed: bool  # so that it can have a verdict. A grid's point is, once all its seeds have run to the end
+    confirmed: bool  # needed for a verdict. A grid's point is confirmed once all its seeds have run to the end
     identical_runs: bool
-    picked_from: int  # how many candidates these very values have beaten, and itself
+    picked_from: int  # the number of candidates among which these same values picked it as the best
     trial: int
     params: Params
     raw_values: list[float]  # without the weight average; empty unless that was measured
@@ -69,7 +69,7 @@ class Comparison(Frozen):
 class Contender:
     entry: Entry
     snapshot: Snapshot
-    runs: Sequence[Trial]  # behind its values
+    runs: Sequence[Trial]  # one for each of the entry's values
     best_run: Trial
 
 
@@ -89,7 +89,7 @@ def _entry(name: str, snapshot: Snapshot, values: Sequence[float], trials: Seque
 
 def _finished_winner(snapshot: Snapshot) -> Winner:
     if not is_finished(snapshot):
-        raise BadInput("has not finished. Its own command finishes it, with a larger budget if that ran out.")
+        raise BadInput("has not finished. Run its command again to finish it, and raise the budget if that ran out.")
     if (won := winner(snapshot)) is None:
         raise BadInput("no trial gave a result, so it has no winner to compare")
     return won
@@ -133,11 +133,12 @@ def of_point(name: str, snapshot: Snapshot, point: Point) -> Contender:
 
 
 def interval(a: Sequence[float], b: Sequence[float], pairs: int, picked_from: int) -> tuple[float, float] | None:
-    """Of b minus a. It holds for all pairs at once, and whichever of its candidates each side has picked.
+    """The interval of b minus a, corrected for the number of pairs and for picking the best of several candidates.
 
-    Welch's degrees of freedom are too many where the side with fewer seeds happens to vary little, so they are capped.
+    Welch's degrees of freedom are capped, as they are too high when the side with fewer seeds happens to vary little.
     """
-    return welch(a, b, tests=pairs * picked_from, most_degrees=2 * min(len(a), len(b)) - 3)[1]
+    _, found = welch(a, b, tests=pairs * picked_from, most_degrees=2 * min(len(a), len(b)) - 3)
+    return found
 
 
 def _pair(a: Entry, b: Entry, mode: Mode, pairs: int) -> Pair:
@@ -167,12 +168,12 @@ def refuse_other_protocols(contenders: Sequence[Contender]) -> None:
     if len(by_noise) > 1:
         raise BadInput(
             f"{by_noise[True]} scored its confirmation on fresh noise, but {by_noise[False]} has no rescore(), which "
-            "flatters its values. Values of different protocols cannot be compared."
+            "makes its values optimistic. Values of different protocols cannot be compared."
         )
 
 
 def compare(contenders: Sequence[Contender], most: int | None = None) -> Comparison:
-    """With `most`, only the first ones are listed. The intervals allow for all, as those were picked from all."""
+    """With `most`, only that many are listed. The intervals are still corrected for the pairs of all contenders."""
     entries, objective = [item.entry for item in contenders], contenders[0].snapshot.objective
     confirmed = sum(entry.confirmed for entry in entries)
     count = confirmed * (confirmed - 1) // 2

@@ -3,8 +3,9 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from tuner.record.model import Snapshot, Trial
+from tuner.record.model import Evaluation, Snapshot, Trial
 
 
 @dataclass(frozen=True)
@@ -18,12 +19,12 @@ class Compute:
 
 
 def seconds(trials: Iterable[Trial]) -> float:
-    """Of workers' time, in training and evaluation."""
+    """The workers' time in training and evaluation."""
     return sum(item.seconds for trial in trials for item in trial.evaluations)
 
 
 def compute(snapshot: Snapshot) -> Compute:
-    """Only what ASHA cut short counts as saved, at each stopped trial's own pace."""
+    """Only the steps that ASHA cut off count as saved, at each stopped trial's own speed."""
     steps = snapshot.spec.steps
     stopped = [trial for trial in snapshot.trials if trial.state == "stopped" and trial.step]
     return Compute(
@@ -43,18 +44,25 @@ class Milestone:
     value: float
 
 
+class _Interval(NamedTuple):
+    evaluation: Evaluation
+    steps: int
+    is_eligible: bool
+
+
 def best_against_compute(snapshot: Snapshot) -> list[Milestone]:
-    """Each new best value, with what the search trials had spent by then. The last one is their end."""
+    """Each new best value, with what the search trials had spent by then, and last the end of the search."""
     intervals = []
     for trial in snapshot.trials:
         starts = [0, *(item.step for item in trial.evaluations)]
         for start, item in zip(starts, trial.evaluations, strict=False):
-            intervals.append((item, item.step - start, trial.has_result and not item.disqualification))
+            is_eligible = trial.has_result and not item.disqualification
+            intervals.append(_Interval(item, item.step - start, is_eligible))
     milestones: list[Milestone] = []
     steps, spent, best = 0, 0.0, math.inf
-    for item, length, counts in sorted(intervals, key=lambda interval: interval[0].time):
+    for item, length, is_eligible in sorted(intervals, key=lambda interval: interval.evaluation.time):
         steps, spent = steps + length, spent + item.seconds
-        if counts and snapshot.cost(item.value) < best:
+        if is_eligible and snapshot.cost(item.value) < best:
             best = snapshot.cost(item.value)
             milestones.append(Milestone(steps, spent, item.value))
     return [*milestones, Milestone(steps, spent, milestones[-1].value)] if milestones else []

@@ -59,18 +59,18 @@ class Confirmation(Frozen):
     fresh_noise: bool
     candidates: list[Candidate]  # the baseline first
     identical_runs: bool = False  # so the seed had no effect, and there is no interval
-    earlier_verdict: Verdict | None = None  # that of release 0.1.0, if it made the runs and its test differs
+    earlier_verdict: Verdict | None = None  # what release 0.1.0 said of the same runs, if that differs
 
 
 def _stand_ins(snapshot: Snapshot) -> Iterator[Trial]:
-    """For each point, best first, the trial under which it is confirmed. That stays when a grid gets more seeds."""
+    """One trial for each point, best first. A trial that has confirmation runs stays, even if a grid gains seeds."""
     repeated = {run.repeats for run in snapshot.runs}
     for point in ranked_points(snapshot):
         yield next((trial for trial in point.trials if trial.number in repeated), point.best)
 
 
 def _has_first_release_finalists(snapshot: Snapshot) -> bool:
-    """Whether release 0.1.0 has picked finalists from the present trials. It went by single runs, and they stay."""
+    """Whether release 0.1.0 picked the finalists from these trials. It ranked single runs, and its choice is kept."""
     made = snapshot.made_by_first_release
     return made.trials == len(snapshot.trials) and any(run.repeats for run in snapshot.runs[: made.runs])
 
@@ -90,7 +90,10 @@ def finalists(snapshot: Snapshot) -> list[Trial]:
 
 
 def baseline_is_a_seed(snapshot: Snapshot) -> bool:
-    """Nobody picked the baseline's own run for its value, so it is as good as a new one, unless it was cut short."""
+    """Whether the baseline's run in the search counts as one of its confirmation runs.
+
+    That run was not selected for its value, so it is unbiased, unless it was cut short.
+    """
     cut_short = bool(snapshot.trials) and snapshot.baseline.state in ("stopped", "failed")
     return snapshot.header.reuses_baseline and not cut_short
 
@@ -101,7 +104,8 @@ def runs_of(snapshot: Snapshot, trial: Trial) -> dict[int, Trial | None]:
     assert confirm
     is_baseline = trial.role == "baseline"
     used = {other.settings.get("seed") for other in snapshot.trials}
-    unused = (seed for seed in count(snapshot.spec.seed + 1000 * (trial.number + 1)) if seed not in used)
+    first_seed = snapshot.spec.seed + 1000 * (trial.number + 1)
+    unused = (seed for seed in count(first_seed) if seed not in used)
     seeds = list(islice(unused, confirm.seeds_of_baseline if is_baseline else confirm.seeds))
     runs = {run.params.get("seed"): run for run in snapshot.runs if run.repeats == trial.number}
     if is_baseline and baseline_is_a_seed(snapshot):
@@ -140,12 +144,13 @@ def _candidate(snapshot: Snapshot, trial: Trial) -> Candidate | None:
         rescored_scores.append(rescored)
         also_scores.append(also)
         peak = snapshot.peak(run) if run.has_result else None
+        disqualification = peak.disqualification if peak else None
         seeds.append(
             SeedResult(
                 run=run.number if run.role == "confirmation" else None,
                 seed=seed,
                 state=run.state,
-                reason=(peak and peak.disqualification) or run.reason or rescored.error or also.error,
+                reason=disqualification or run.reason or rescored.error or also.error,
                 step=peak.step if peak else None,
                 value=rescored.value,
                 also=also.value,
@@ -168,7 +173,7 @@ def runs_behind(snapshot: Snapshot, candidate: Candidate) -> list[Trial]:
 
 
 def are_identical(runs: Sequence[Trial]) -> bool:
-    """By all that training reported. The scores would not tell, as fresh noise makes them differ anyway."""
+    """Whether the runs reported the same metrics throughout. Their scores would differ anyway, on fresh noise."""
     first, *others = ([item.metrics for item in run.evaluations] for run in runs)
     return bool(others) and all(other == first for other in others)
 
@@ -184,8 +189,9 @@ def assess(snapshot: Snapshot) -> Confirmation | None:
     """None until the search has ended and every run for its present finalists is scored."""
     if not all(trial.ending for trial in snapshot.trials) or not (chosen := finalists(snapshot)):
         return None
-    candidates = [found for trial in [snapshot.baseline, *chosen] if (found := _candidate(snapshot, trial))]
-    if len(candidates) <= len(chosen):
+    assessed = [_candidate(snapshot, trial) for trial in [snapshot.baseline, *chosen]]
+    candidates = [candidate for candidate in assessed if candidate is not None]
+    if len(candidates) < len(assessed):
         return None
     unclear = Confirmation(
         verdict="unclear",
@@ -195,12 +201,14 @@ def assess(snapshot: Snapshot) -> Confirmation | None:
         fresh_noise=snapshot.scores_on_fresh_noise,
         candidates=candidates,
     )
-    baseline, others = candidates[0], [candidate for candidate in candidates[1:] if candidate.mean is not None]
+    baseline = candidates[0]
+    others = [candidate for candidate in candidates[1:] if candidate.mean is not None]
     if baseline.mean is None or not others:
         return unclear
     comparison = compare(baseline.values, [other.values for other in others], snapshot.objective.mode)
     best = others[comparison.finalist]
-    identical = comparison.interval is None or any(are_identical(runs_behind(snapshot, c)) for c in (baseline, best))
+    has_no_spread = comparison.interval is None
+    identical = has_no_spread or any(are_identical(runs_behind(snapshot, side)) for side in (baseline, best))
     verdict = "unclear" if identical else comparison.verdict
     earlier = _earlier_verdict(snapshot, baseline, others)
     return unclear.model_copy(

@@ -8,12 +8,12 @@ import numpy as np
 from tuner.record.model import Curve, Snapshot, Trial
 from tuner.spec.model import Spec, earliest_rung
 
-# A model sees no more trials than these, so that a suggestion's cost stays level.
+# A model sees only the best and the latest trials, so that the time per suggestion stops growing.
 MODELLED_BEST, MODELLED_LATEST = 50, 100
 
 
 def progress(spec: Spec, step: int) -> float:
-    """From 0 at the first evaluation that says anything, to 1 at the last step, on a logarithmic scale."""
+    """From 0 at the earliest possible rung to 1 at the last step, on a logarithmic scale."""
     first = earliest_rung(spec.steps, spec.evaluate_every)
     return max(0.0, math.log(step / first, spec.steps / first)) if first < spec.steps else 1.0
 
@@ -24,7 +24,7 @@ def best_cost(snapshot: Snapshot, trial: Trial) -> float:
 
 
 def is_instructive(trial: Trial) -> bool:
-    """One that was stopped before any result says nothing."""
+    """Whether a sampler can learn from the trial. It cannot from one that was stopped before any result."""
     return not trial.is_stray and (bool(trial.evaluations) or trial.state in ("diverged", "failed"))
 
 
@@ -38,7 +38,7 @@ def modelled(snapshot: Snapshot, trials: list[Trial]) -> list[Trial]:
 
 
 def _costs(snapshot: Snapshot, trial: Trial) -> dict[float, float]:
-    """The best so far, by progress: each time that the step has doubled, and at the latest one."""
+    """The best cost so far, by progress. It is taken each time the step has doubled, and at the latest step."""
     spec = snapshot.spec
     if not trial.has_result:
         return {0.0: math.inf, 1.0: math.inf}
@@ -53,7 +53,10 @@ def _costs(snapshot: Snapshot, trial: Trial) -> dict[float, float]:
 
 
 def curves(snapshot: Snapshot, keys: Iterable[str], also: Iterable[Trial] = ()) -> list[Curve]:
-    """All values are ranked together. A score is the logarithm of a rank, so the best ones lie furthest apart."""
+    """The trials' curves as scores. All values are ranked together, and a score is the logarithm of a rank.
+
+    The logarithm spreads the best values furthest apart.
+    """
     from scipy.stats import rankdata  # scipy.stats takes a second to import
 
     instructive = [trial for trial in snapshot.trials if is_instructive(trial)]

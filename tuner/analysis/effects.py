@@ -1,4 +1,4 @@
-"""What each setting did, at equal steps and with the other settings allowed for."""
+"""The effect of each setting, at equal steps and adjusted for the other settings."""
 
 import math
 from collections.abc import Sequence
@@ -14,9 +14,9 @@ from tuner.spec.plan import identity
 from tuner.spec.space import Dimension, Range, is_number, is_ordered
 
 FEWEST_TRIALS = 8
-ALPHA = 0.02  # for all settings and steps together
-_CAPPED_AT = 0.85  # quantile
-_TAIL = 0.5  # standard deviations, over which the costs beyond it are spread
+ALPHA = 0.02  # the significance level, for all settings and steps together
+_CAPPED_AT = 0.85  # the quantile at which costs are capped
+_TAIL = 0.5  # the costs above the cap are spread over this many standard deviations
 _CURVE_POINTS = 41
 _BUMPS, _BUMP_WIDTH = np.linspace(-0.25, 1.25, 9), 0.3
 
@@ -43,18 +43,18 @@ class Effect:
 
     @property
     def largest_possible(self) -> float:
-        """The gap between its best and worst values lies below this, with 95%."""
+        """A 95% upper bound on the gap between the best and the worst value of the setting."""
         return float(np.quantile(np.ptp(self.costs, axis=1), 0.95))
 
 
 @dataclass(frozen=True)
 class Effects:
     section: Section
-    by_setting: dict[str, Effect]  # the largest first. Empty with too few trials, and without a setting that is fixed
+    by_setting: dict[str, Effect]  # the largest first; empty with too few trials. A setting that never varied is absent
 
 
 def tried(trial: Trial, key: str, dimension: Dimension) -> bool:
-    """Whether its value is active, and has a place on the setting's axis. `ema: 0` has none on a log scale."""
+    """Whether the setting is active in the trial, with a value that fits its axis. `ema: 0` fits no log axis."""
     if key in trial.inactive or (key not in trial.params and key not in trial.settings):
         return False
     value = trial.setting(key)
@@ -62,7 +62,7 @@ def tried(trial: Trial, key: str, dimension: Dimension) -> bool:
 
 
 def _smooth(places: np.ndarray) -> np.ndarray:
-    """A slope and a bowl, which most effects are, and local bumps for the rest."""
+    """A basis of a linear and a quadratic term, which describe most effects, and Gaussian bumps for the rest."""
     bumps = np.exp(-(((places[:, None] - _BUMPS) / _BUMP_WIDTH) ** 2))
     return np.column_stack([3 * places, 8 * (places - 0.5) ** 2, bumps])
 
@@ -72,10 +72,15 @@ def _range_bases(dimension: Range, values: list[Any]) -> tuple[np.ndarray, list[
     spaced = np.geomspace(*ends, _CURVE_POINTS) if dimension.log else np.linspace(*ends, _CURVE_POINTS)
     at = spaced.tolist()
     if dimension.spacing:
-        at = sorted({*ends, *(value for value in map(dimension.nearest, at) if ends[0] < value < ends[1])})
+        rounded = map(dimension.nearest, at)
+        at = sorted({*ends, *(value for value in rounded if min(ends) < value < max(ends))})
     scale = np.log if dimension.log else np.asarray
     low, high = scale(ends)
-    return _smooth((scale(values) - low) / (high - low)), at, _smooth((scale(at) - low) / (high - low))
+
+    def basis(points: list[Any]) -> np.ndarray:
+        return _smooth((scale(points) - low) / (high - low))
+
+    return basis(values), at, basis(at)
 
 
 def _list_bases(values: list[Any], is_smooth: bool) -> tuple[np.ndarray, list[Any], np.ndarray]:
@@ -95,7 +100,7 @@ class _Term:
 
 
 def _term(trials: Sequence[Trial], key: str, dimension: Dimension) -> _Term | None:
-    """None if the trials did not vary the setting. One that lacks it gets the average effect."""
+    """None if the trials did not vary the setting. A trial without the setting gets the average effect."""
     rows = [row for row, trial in enumerate(trials) if tried(trial, key, dimension)]
     values = [trials[row].setting(key) for row in rows]
     if len(set(map(identity, values))) < 2 or (isinstance(dimension, Range) and min(values) == max(values)):
@@ -112,10 +117,10 @@ def _term(trials: Sequence[Trial], key: str, dimension: Dimension) -> _Term | No
 
 
 class _Scale:
-    """On which effects add up: logarithmic above the best cost, with the worst costs drawn in by their ranks.
+    """The scale on which effects are added: logarithmic above the best cost, with the worst costs replaced by ranks.
 
-    So no collapsed trial can decide a test alone. Ranks throughout would do that too, but would make the noise among
-    the many good trials as large as any real gap.
+    That keeps one collapsed trial from deciding a test. Ranks for all costs would too, but they would make the noise
+    among the many good trials as large as any real gap.
     """
 
     def __init__(self, costs: np.ndarray) -> None:
@@ -128,16 +133,22 @@ class _Scale:
         tail = np.searchsorted(worse, costs, "right") / max(1, len(worse))
         self.scores = logarithms + _TAIL * (logarithms.std() or 1) * tail
         below = min(gaps.max(), abs(best) / 2 or math.inf)  # an interval may reach past the best trial, but not past 0
-        self._known = np.sort([-below / shift, *self.scores[finite]]), np.sort([best - below, *costs[finite]])
+        self._known_scores = np.sort([-below / shift, *self.scores[finite]])
+        self._known_costs = np.sort([best - below, *costs[finite]])
 
     def costs(self, scores: np.ndarray) -> np.ndarray:
-        return np.asarray(np.interp(scores, *self._known))
+        return np.asarray(np.interp(scores, self._known_scores, self._known_costs))
 
 
 def _is_off_its_axes(snapshot: Snapshot, trial: Trial) -> bool:
-    """Its value would be put down to the other settings."""
+    """Whether an active setting does not fit its axis. Its effect would be attributed to the other settings."""
     active = ((key, dimension) for key, dimension in snapshot.spec.space.items() if key not in trial.inactive)
     return not all(tried(trial, key, dimension) for key, dimension in active)
+
+
+def _largest_first(effect: Effect) -> tuple[bool, float]:
+    gap, _, _ = effect.gap(effect.best, effect.worst)
+    return not effect.is_measurable, -gap
 
 
 def _effects(snapshot: Snapshot, section: Section, tests: int) -> dict[str, Effect]:
@@ -156,7 +167,7 @@ def _effects(snapshot: Snapshot, section: Section, tests: int) -> dict[str, Effe
         index = list(terms).index(key)
         in_units = scale.costs(model.draws(index, term.basis_at))
         found.append(Effect(key, model.p_value(index) < ALPHA / tests, term.at, in_units))
-    found.sort(key=lambda effect: (not effect.is_measurable, -effect.gap(effect.best, effect.worst)[0]))
+    found.sort(key=_largest_first)
     return {effect.key: effect for effect in found}
 
 

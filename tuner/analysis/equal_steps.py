@@ -1,4 +1,4 @@
-"""Trials side by side at one step. A trial that trained longer looks better whatever its settings."""
+"""Compares trials at the same step, because a trial that trained longer looks better whatever its settings."""
 
 import math
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ def is_beside_the_space(snapshot: Snapshot, trial: Trial) -> bool:
 
 
 def _reach(trial: Trial, last: int) -> int:
-    """A script's whole run may be shorter than another's."""
+    """The step up to which a trial counts. A completed script counts to the end, even if it printed fewer values."""
     return last if trial.state == "completed" else trial.step
 
 
@@ -37,9 +37,9 @@ def _cost(snapshot: Snapshot, trial: Trial, step: int) -> float:
 
 
 def sections(snapshot: Snapshot) -> list[Section]:
-    """At the last step that nearly all trials reached. Then at a later one, if many were promoted that far."""
-    told = (trial for trial in snapshot.trials if trial.has_result or trial.state == "diverged")
-    trials = [trial for trial in told if not is_beside_the_space(snapshot, trial)]
+    """The trials at the last step that nearly all reached, and at a later step if many were promoted that far."""
+    reported = (trial for trial in snapshot.trials if trial.has_result or trial.state == "diverged")
+    trials = [trial for trial in reported if not is_beside_the_space(snapshot, trial)]
     last = max((trial.step for trial in trials), default=0)
     if not last:
         return []

@@ -14,8 +14,8 @@ from tuner.spec.space import Dimension, End, Range, bounds, is_number, is_ordere
 _NEAR = 0.15  # of a range, on its own scale
 _LEADERS = 3
 _FEWEST_EVALUATIONS = 4
-_STREAK = 5  # evaluations, which luck puts in order once in 120 times
-_LEAST_GAIN = 0.005  # of the value
+_STREAK = 5  # evaluations; chance puts five in falling order once in 120 times
+_LEAST_GAIN = 0.005  # as a fraction of the value
 
 
 @dataclass(frozen=True)
@@ -38,29 +38,37 @@ def _end_of(dimension: Dimension, value: float) -> End | None:
 
 
 def _improves_towards(effect: Effect, end: End) -> bool:
-    """Also over the last stretch: a setting whose best value lies just inside its range needs no wider one."""
+    """Whether the effect is best at that end, and still improves significantly over the last part of the range."""
     last, stretch = len(effect.at) - 1, max(1, round(_NEAR * len(effect.at)))
     outer, inner = (0, stretch) if end == "lower" else (last, last - stretch)
-    return effect.is_measurable and effect.best == outer and effect.gap(outer, inner)[1] > 0
+    if not effect.is_measurable or effect.best != outer:
+        return False
+    _, least_gap, _ = effect.gap(outer, inner)
+    return least_gap > 0
 
 
 def edges(snapshot: Snapshot, compared: Sequence[Effects]) -> list[Edge]:
-    won, found = winner(snapshot), []
+    won = winner(snapshot)
+    if won is None:
+        return []
+    found = []
     for key, dimension in snapshot.spec.space.items():
-        is_pair = isinstance(dimension, list) and len(dimension) < 3  # of which one is always an edge
-        if won is None or is_pair or not is_ordered(dimension) or not tried(won.trial, key, dimension):
+        has_only_edges = isinstance(dimension, list) and len(dimension) < 3
+        if has_only_edges or not is_ordered(dimension) or not tried(won.trial, key, dimension):
             continue
         value = won.trial.setting(key)
         end = _end_of(dimension, value) if is_number(value) else None
+        if end is None or (key, end) in snapshot.header.hard_edges:
+            continue
         measured = [effects.by_setting[key] for effects in compared if key in effects.by_setting]
-        if end and (key, end) not in snapshot.header.hard_edges and any(_improves_towards(m, end) for m in measured):
+        if any(_improves_towards(effect, end) for effect in measured):
             found.append(Edge(key, value, end, *bounds(dimension)))
     return found
 
 
 @dataclass(frozen=True)
 class Trend:
-    """Of the leaders' mean value, up to the last step."""
+    """The improvement of the leading runs' mean value, from `from_step` to the last step."""
 
     runs: int
     from_step: int
@@ -70,13 +78,15 @@ class Trend:
 def _leaders(snapshot: Snapshot) -> list[Trial]:
     """The winner's runs on several seeds if it has them, or else the best few trials. All reached the last step."""
     won = winner(snapshot)
-    runs = [] if won is None else won.runs if len(won.runs) > 1 else snapshot.ranking()[:_LEADERS]
+    if won is None:
+        return []
+    runs = won.runs if len(won.runs) > 1 else snapshot.ranking()[:_LEADERS]
     full = [run for run in runs if run.step == snapshot.spec.steps and run.state == "completed"]
     return [run for run in full if not run.evaluations[-1].disqualification]  # a GAN that copies also seems to improve
 
 
 def still_improving(snapshot: Snapshot) -> Trend | None:
-    """If their mean curve falls over its last third by more than luck, and is at its best near the end."""
+    """The trend, if the leaders' mean curve improves significantly over its last third, and is best near the end."""
     runs = _leaders(snapshot)
     count = min((len(run.evaluations) for run in runs), default=0)
     if count < _FEWEST_EVALUATIONS:
@@ -87,7 +97,7 @@ def still_improving(snapshot: Snapshot) -> Trend | None:
     (slope, _), covariance = np.polyfit(steps - steps[0], costs[-length:], 1, cov=True)
     gain = -float(slope * (steps[-1] - steps[0]))
     is_significant = -slope > stdtrit(length - 2, 0.99) * np.sqrt(covariance[0, 0])
-    falls_every_time = (np.diff(costs[-_STREAK:]) < 0).all()  # a smooth curve's bend would pass for noise above
+    falls_every_time = (np.diff(costs[-_STREAK:]) < 0).all()  # the test above mistakes a bend for noise
     ends_at_its_best = costs.argmin() >= count - max(1, count // 10)
     if (is_significant or falls_every_time) and ends_at_its_best and gain > _LEAST_GAIN * abs(costs[-1]):
         return Trend(len(runs), int(steps[0]), gain)

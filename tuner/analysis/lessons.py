@@ -2,14 +2,19 @@
 
 from tuner.analysis.curves import curves
 from tuner.errors import BadInput
-from tuner.record.model import Lesson, Snapshot
+from tuner.record.model import Curve, Lesson, Snapshot
 from tuner.spec.model import Params
 from tuner.spec.plan import identity
 
 
+def _last_score(curve: Curve) -> float:
+    _progress, score = curve.scores[-1]
+    return score
+
+
 def lesson(earlier: Snapshot, folder: str, baseline: Params) -> Lesson:
-    """`baseline` has the later search's value of each setting that it searches, for those that the earlier lacks."""
-    found = sorted(curves(earlier, baseline), key=lambda curve: curve.scores[-1][1])
+    """`baseline` has the later search's value of each searched setting. It fills in those that the earlier lacks."""
+    found = sorted(curves(earlier, baseline), key=_last_score)
     if not earlier.ranking():
         raise BadInput(f"{folder}: has no result to learn from")
     if len({identity(curve.params) for curve in found}) < 2:

@@ -52,18 +52,20 @@ def has_several_seeds(snapshot: Snapshot) -> bool:
 
 def _point(snapshot: Snapshot, trials: list[Trial]) -> Point | None:
     """None while none of the trials has a result."""
-    peaks = [(snapshot.peak(trial), trial) for trial in trials if trial.has_result]
-    if not peaks:
+    peak_of = {trial.number: snapshot.peak(trial) for trial in trials if trial.has_result}
+    if not peak_of:
         return None
-    peaks.sort(key=lambda pair: snapshot.standing(pair[0]))
+    ranked = [trial for trial in trials if trial.has_result]
+    ranked.sort(key=lambda trial: snapshot.standing(peak_of[trial.number]))
+    peaks = [peak_of[trial.number] for trial in ranked]
     listed = snapshot.spec.space.get("seed")
     has_all_seeds = not isinstance(listed, list) or len(trials) >= len(listed)
     # A baseline outside the grid runs on one seed only.
     lacks_seeds = not has_all_seeds and all(trial.role != "baseline" for trial in trials)
-    eligible = sum(peak.disqualification is None for peak, _ in peaks)
+    eligible = sum(peak.disqualification is None for peak in peaks)
     return Point(
-        trials=(*(trial for _, trial in peaks), *(trial for trial in trials if not trial.has_result)),
-        values=tuple(peak.value for peak, _ in peaks),
+        trials=(*ranked, *(trial for trial in trials if not trial.has_result)),
+        values=tuple(peak.value for peak in peaks),
         is_eligible=eligible > 0,
         is_complete=not lacks_seeds and eligible == len(trials),
         is_settled=has_all_seeds and all(trial.ending for trial in trials),
@@ -71,7 +73,7 @@ def _point(snapshot: Snapshot, trials: list[Trial]) -> Point | None:
 
 
 def ranked_points(snapshot: Snapshot) -> list[Point]:
-    """Those with a result, best mean first. An incomplete point comes after the complete: its mean may be luck."""
+    """The points with a result, best mean first. Incomplete points come later, as their means are less certain."""
     groups: dict[object, list[Trial]] = defaultdict(list)
     several_seeds = has_several_seeds(snapshot)
     for trial in snapshot.trials:
@@ -88,6 +90,8 @@ def leader(snapshot: Snapshot) -> Trial | None:
 
 def table_rows(snapshot: Snapshot) -> list[tuple[Trial, Point | None]]:
     """Every trial with its point, in the points' order."""
-    rows: list[tuple[Trial, Point | None]] = [(t, point) for point in ranked_points(snapshot) for t in point.trials]
+    rows: list[tuple[Trial, Point | None]] = []
+    for point in ranked_points(snapshot):
+        rows += [(trial, point) for trial in point.trials]
     ranked = {trial.number for trial, _ in rows}
     return rows + [(trial, None) for trial in snapshot.trials if trial.number not in ranked]

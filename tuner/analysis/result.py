@@ -14,7 +14,7 @@ from tuner.spec.model import Params
 class Best(Frozen):
     trial: int
     params: Params
-    value: float  # the mean over its seeds. Unless `confirmed`, of their best evaluations, which is optimistic
+    value: float  # the mean over its seeds; unless `confirmed`, of their best evaluations, which is optimistic
     step: int
     confirmed: bool
     std: float | None
@@ -64,7 +64,7 @@ class Result(Frozen):
 @dataclass(frozen=True)
 class Winner:
     trial: Trial
-    run: Trial  # whose checkpoint is handed over: the trial itself, or its best confirmation run
+    run: Trial  # whose checkpoint becomes `best/`: the trial itself, or its best confirmation run
     evaluation: Evaluation
     values: Sequence[float]  # one for each seed
     runs: Sequence[Trial]  # one for each value
@@ -76,7 +76,7 @@ class Winner:
 
 
 def _handed_over(snapshot: Snapshot, run: Trial) -> Evaluation:
-    """A script's checksums are known only once it has ended."""
+    """The run's best evaluation. For a script it gets the checksums of the output, known only once the run ends."""
     peak = snapshot.peak(run)
     return peak.model_copy(update={"checksums": run.output.checksums}) if run.output else peak
 
@@ -91,18 +91,20 @@ def winner(snapshot: Snapshot) -> Winner | None:
         return Winner(snapshot.trials[candidate.trial], run, _handed_over(snapshot, run), values, runs, confirmed=True)
     if not (points := ranked_points(snapshot)):
         return None
-    best = points[0].best
-    return Winner(best, best, _handed_over(snapshot, best), points[0].values, points[0].runs, confirmed=False)
+    point = points[0]
+    evaluation = _handed_over(snapshot, point.best)
+    return Winner(point.best, point.best, evaluation, point.values, point.runs, confirmed=False)
 
 
 def protocol_suffix(objective: Objective) -> str:
-    """To follow the objective's name or value."""
+    """The protocol in brackets, to print after the objective's name or value."""
     return f" ({objective.protocol})" if objective.protocol else ""
 
 
 def is_finished(snapshot: Snapshot) -> bool:
     """Release 0.1.0 did not mark the end of the search trials, so there it is enough that all have ended."""
-    is_closed = bool(snapshot.closed) or snapshot.made_by_first_release.trials == len(snapshot.trials) > 0
+    is_from_first_release = bool(snapshot.trials) and snapshot.made_by_first_release.trials == len(snapshot.trials)
+    is_closed = bool(snapshot.closed) or is_from_first_release
     return is_closed and all(trial.ending for trial in snapshot.trials) and not is_pending(snapshot)
 
 
@@ -129,6 +131,17 @@ def _best_checkpoint(snapshot: Snapshot, won: Winner) -> BestCheckpoint:
     )
 
 
+def _trial(snapshot: Snapshot, trial: Trial) -> TrialResult:
+    return TrialResult(
+        number=trial.number,
+        params=trial.params,
+        state=trial.state,
+        reason=trial.reason,
+        value=snapshot.peak(trial).value if trial.has_result else None,
+        history=[(evaluation.step, evaluation.value) for evaluation in trial.evaluations],
+    )
+
+
 def _point(point: Point) -> PointResult:
     return PointResult(
         trials=[trial.number for trial in point.trials],
@@ -147,17 +160,7 @@ def summarise(snapshot: Snapshot) -> Result:
         objective=snapshot.objective,
         best=_best(snapshot, won) if won else None,
         best_checkpoint=_best_checkpoint(snapshot, won) if won else None,
-        trials=[
-            TrialResult(
-                number=trial.number,
-                params=trial.params,
-                state=trial.state,
-                reason=trial.reason,
-                value=snapshot.peak(trial).value if trial.has_result else None,
-                history=[(evaluation.step, evaluation.value) for evaluation in trial.evaluations],
-            )
-            for trial in snapshot.trials
-        ],
+        trials=[_trial(snapshot, trial) for trial in snapshot.trials],
         points=[_point(point) for point in ranked_points(snapshot)] if has_several_seeds(snapshot) else None,
         confirmation=assess(snapshot),
     )

@@ -10,7 +10,7 @@ Verdict = Literal["better", "unclear", "worse"]
 Mode = Literal["min", "max"]
 
 _ALPHA = 0.05
-_ROUNDING = 1e-12  # a spread below this share of the values is none
+_ROUNDING = 1e-12  # a standard error below this fraction of the mean counts as zero
 
 
 class Contest(NamedTuple):
@@ -26,15 +26,19 @@ def _best(finalists: Sequence[Sequence[float]], mode: Mode) -> int:
 
 
 def verdict_of(interval: tuple[float, float] | None, mode: Mode) -> Verdict:
-    if interval is None or interval[0] <= 0 <= interval[1]:
+    if interval is None:
         return "unclear"
-    return "better" if (interval[1] < 0) == (mode == "min") else "worse"
+    low, high = interval
+    if low <= 0 <= high:
+        return "unclear"
+    is_lower, lower_is_better = high < 0, mode == "min"
+    return "better" if is_lower == lower_is_better else "worse"
 
 
 def welch(
     a: Sequence[float], b: Sequence[float], tests: int = 1, most_degrees: float = math.inf
 ) -> tuple[float, tuple[float, float] | None]:
-    """The mean of b minus that of a, and its 95% interval as one of that many. None: neither has any spread."""
+    """The mean of b minus that of a, and its 95% interval, corrected for `tests` tests. None if neither varies."""
     from scipy.special import stdtrit  # scipy.stats takes a second to import
 
     difference = fmean(b) - fmean(a)
@@ -50,7 +54,7 @@ def welch(
 
 
 def compare(baseline: Sequence[float], finalists: Sequence[Sequence[float]], mode: Mode) -> Contest:
-    """The interval holds for all finalists at once, so it allows for picking the best of them."""
+    """Compares the best finalist with the baseline. The interval is corrected for picking the best of them."""
     index = _best(finalists, mode)
     difference, interval = welch(baseline, finalists[index], tests=len(finalists))
     return Contest(index, difference, interval, verdict_of(interval, mode))
@@ -58,7 +62,7 @@ def compare(baseline: Sequence[float], finalists: Sequence[Sequence[float]], mod
 
 @cache
 def _dunnett_margin(finalists: int, seeds: int) -> float:
-    """For a standard deviation of 1. It is slow to find."""
+    """The half-width of Dunnett's interval for a standard deviation of 1. Cached, as it is slow to compute."""
     from scipy.stats import dunnett
 
     sample = [float(index) for index in range(seeds)]

@@ -1,4 +1,4 @@
-"""Who gets a free slot while the search is open: a new trial, or a paused one, and for how many steps."""
+"""Which trial gets a free slot while the search is open, a new one or a paused one, and for how many steps."""
 
 import math
 
@@ -12,9 +12,10 @@ from tuner.policy.retention import KEPT_PAUSED
 from tuner.record.model import Snapshot, Trial
 from tuner.spec.plan import Plan
 
-# A place that is given early goes to a trial that later ones beat. So each rung holds this many places back, until this
-# share of the search has passed. The last rung holds them to the end.
-_HELD_BACK, _HELD_UNTIL = 3, 0.7
+# An early promotion often goes to a trial that later trials beat. So each rung holds back some of its promotions until
+# most of the search has passed. The last rung holds them back until the end.
+_HELD_BACK = 3  # promotions per rung
+_HELD_UNTIL = 0.7  # a fraction of the search
 
 
 class Allocation:
@@ -24,7 +25,7 @@ class Allocation:
         self._paused = [trial for trial in paused if trial.evaluations]
 
     def surplus(self) -> End | None:
-        """Paused trials keep their checkpoints, so only the best may wait."""
+        """Stops the worst paused trial if too many are paused, because each keeps its checkpoints on disk."""
         if len(self._paused) <= KEPT_PAUSED + self._state.slots:
             return None
         last = self._ladder.best_first(self._paused)[-1]
@@ -35,10 +36,11 @@ class Allocation:
         if not ladder.rungs:
             return self._new_trial(steps)
         if self._is_time_to_finish():
-            if not self._spec.max_hours and not self._is_settled():  # waiting costs no steps
+            if not self._spec.max_hours and not self._is_settled():  # only a time budget makes waiting expensive
                 return None
             return self._finish() or self._new_trial(steps)
-        if ladder.finishing_due() >= (_HELD_BACK + 1) * ladder.last_part and (run := self._finish()):
+        has_places_to_spare = ladder.finishing_due() >= (_HELD_BACK + 1) * ladder.last_part
+        if has_places_to_spare and (run := self._finish()):
             return run
         held_back = _HELD_BACK if self._is_early() else 0
         decision = self._promote(held_back) or self._new_trial(ladder.rungs[0])
@@ -49,14 +51,18 @@ class Allocation:
         return self._run(trial) if trial else None
 
     def _is_early(self) -> bool:
+        """Whether less than `_HELD_UNTIL` of the search has passed, by trials and by budget."""
         trials, spare = self._snapshot.trials, self._budget.spare()
         if len(trials) >= _HELD_UNTIL * (self._spec.trials or math.inf):
             return False
+        if spare == math.inf:
+            return True
         whole = spare + sum(trial.step for trial in trials[1:]) - self._ladder.last_part
-        return spare == math.inf or spare - self._ladder.finishing_due() > (1 - _HELD_UNTIL) * whole
+        left = spare - self._ladder.finishing_due()
+        return left > (1 - _HELD_UNTIL) * whole
 
     def _new_trial(self, steps: int) -> Create | None:
-        """If the budget would let it train that far."""
+        """A new trial, if the budget allows it that many steps."""
         if self._budget.reach(None) < steps:
             return None
         return points.new_trial(self._plan, self._snapshot, self._state)
@@ -66,24 +72,29 @@ class Allocation:
         budget, ladder, best = self._budget, self._ladder, leader(self._snapshot)
         if not self._spec.has_budget or len(self._snapshot.trials) == 1:
             return False
-        first = ladder.rungs[0]
-        way_to_go = max(ladder.last_part, self._spec.steps - (best.step if best else first))
-        return budget.spare() - first < ladder.finishing_due() or budget.reach(best) - first < way_to_go
+        first_rung = ladder.rungs[0]
+        leader_step = best.step if best else first_rung
+        leader_needs = max(ladder.last_part, self._spec.steps - leader_step)
+        return budget.spare() - first_rung < ladder.finishing_due() or budget.reach(best) - first_rung < leader_needs
 
     def _is_settled(self) -> bool:
-        """Whether no trial is on its way to a rung, where it might turn out to lead."""
+        """Whether no running trial is still to reach a rung, where it might become the leader."""
         return all(goal > self._ladder.rungs[-1] for goal in self._state.goals.values())
 
     def _finish_without_more_trials(self) -> Run | None:
-        """The last place is given only when all trials have reported."""
+        """Lets a trial pass the last rung. The last such place is given only after all trials have reported."""
         ladder = self._ladder
         places = int(ladder.finishing_due() / ladder.last_part)
-        if places > 1 or (self._is_settled() and (places > 0 or leader(self._snapshot) in self._paused)):
+        if places > 1:
+            return self._finish()
+        if not self._is_settled():
+            return None
+        if places > 0 or leader(self._snapshot) in self._paused:
             return self._finish()
         return None
 
     def _finish(self) -> Run | None:
-        """The leader runs to the end. After it, the model picks who goes on."""
+        """Runs the leader to the last step, if it is paused. Otherwise the curve model picks a trial to continue."""
         best = leader(self._snapshot)
         if best and best in self._paused and (run := self._run(best, self._spec.steps)):
             return run

@@ -1,4 +1,4 @@
-"""What `max_hours` and `total_steps` still allow, once the baseline and the confirmation have their share."""
+"""What `max_hours` and `total_steps` still allow, after reserving enough for the baseline and the confirmation."""
 
 import math
 from functools import cached_property
@@ -16,8 +16,9 @@ from tuner.policy.durations import (
 )
 from tuner.record.model import Snapshot, Trial
 
-# Shares of `max_hours` by which work may run late: before a search trial is paused, and before all training stops.
-_LATE, _LATEST = 0.02, 0.04
+# How far work may run late, as a fraction of `max_hours`.
+_LATE = 0.02  # before a search trial is paused
+_LATEST = 0.04  # before all training stops
 
 
 class Budget:
@@ -37,22 +38,23 @@ class Budget:
 
     @cached_property
     def _promised(self) -> list[tuple[Trial, int]]:
-        """The steps that each running trial has been given, and that the baseline and its runs are sure to get."""
+        """The steps reserved for each trial: up to its goal if it runs, and all steps for the baseline's runs."""
         goals, steps = self._state.goals, self._spec.steps
         unfinished = [trial for trial in self._snapshot.everything if not trial.ending]
-        sure = {trial.key: steps for trial in unfinished if trial.role == "baseline" or trial.repeats == 0} | {**goals}
+        of_baseline = [trial for trial in unfinished if trial.role == "baseline" or trial.repeats == 0]
+        sure = {trial.key: steps for trial in of_baseline} | dict(goals)
         return [(trial, sure[trial.key] - trial.step) for trial in unfinished if trial.key in sure]
 
     @cached_property
     def _baseline_runs(self) -> int:
-        """Those that have yet to be created."""
+        """How many of the baseline's confirmation runs have not been created yet."""
         if not self._spec.confirm or not self._spec.has_rivals:
             return 0
         return sum(run is None for run in runs_of(self._snapshot, self._snapshot.baseline).values())
 
     @cached_property
     def _steps_left(self) -> float:
-        """Of `total_steps`, what has been neither trained nor given to a running trial."""
+        """The part of `total_steps` that has been neither trained nor given to a running trial."""
         if not self._spec.total_steps:
             return math.inf
         goals, spent = self._state.goals, self._snapshot.steps_spent
@@ -69,14 +71,14 @@ class Budget:
 
     @cached_property
     def _horizon(self) -> float:
-        """The seconds until the search must make way for the confirmation."""
+        """The seconds until the search trials must end, so that the confirmation still fits."""
         baseline, winner = self._measured.of(self._snapshot.baseline), self._measured.of(self._leader)
         confirming = confirmation_seconds(self._spec, self._baseline_runs, baseline, winner, self._state.slots)
         return self._seconds_left - confirming
 
     @cached_property
     def _spare_seconds(self) -> float:
-        """Of all slots together, up to the horizon."""
+        """The unreserved seconds before the horizon, summed over all slots."""
         promised = sum(min(self._horizon, steps * self._measured.of(trial).step) for trial, steps in self._promised)
         return self._horizon * self._state.slots - promised
 
@@ -87,9 +89,10 @@ class Budget:
         return min(self._spare_steps, self._spare_seconds / self._measured.of(None).step)
 
     def reach(self, trial: Trial | None) -> float:
-        """The steps that this search trial, or a new one, may still be given. The leader's way to the end is kept."""
+        """How many more steps this search trial, or a new one, may get, if the leader must still reach the end."""
         best, kept = self._leader, 0
-        if best and not best.ending and not (trial and trial.number == best.number):
+        is_the_leader = trial and best and trial.number == best.number
+        if best and not best.ending and not is_the_leader:
             kept = self._spec.steps - self._state.goals.get(best.key, best.step)
         if not self._is_timed:
             return self._spare_steps - kept
@@ -98,7 +101,7 @@ class Budget:
         return min(self._spare_steps - kept, seconds / durations.step + self._spec.evaluate_every / 2)
 
     def last_step(self, trial: Trial) -> int:
-        """The furthest evaluation that a trial may be sent to."""
+        """The last evaluation step that the budget lets this trial reach."""
         if not self._spec.has_budget:
             return self._spec.steps
         if self.is_out_of_time:
@@ -106,7 +109,8 @@ class Budget:
         steps = self.reach(trial) if trial.role == "candidate" else self._steps_left
         if trial.step + steps >= self._spec.steps:
             return self._spec.steps
-        return trial.step + int(max(0, steps)) // self._spec.evaluate_every * self._spec.evaluate_every
+        intervals = int(max(0, steps)) // self._spec.evaluate_every
+        return trial.step + intervals * self._spec.evaluate_every
 
     @property
     def is_out_of_time(self) -> bool:
@@ -123,10 +127,10 @@ class Budget:
         return self.is_out_of_time
 
     def hours_needed(self) -> float | None:
-        """If `max_hours` cannot hold the least that a search must do. The baseline's first intervals tell."""
+        """The smallest `max_hours` that would do, if the baseline's first intervals show that it is too small."""
         spec, baseline = self._spec, self._snapshot.baseline
         intervals = len(baseline.evaluations)
-        # The very first interval may be slow, for warming up.
+        # The first interval includes warm-up, so it decides only if the time has already run out.
         is_clear = intervals in (2, 3) or (intervals == 1 and self._seconds_left < 0)
         if not self._is_timed or not is_clear or baseline.ending:
             return None
@@ -135,4 +139,4 @@ class Budget:
         needed += confirmation_seconds(spec, self._baseline_runs, own, own, slots)
         if needed <= self._seconds_left + _LATEST * self._limit:
             return None
-        return in_hours(self._limit - self._seconds_left + STARTING_SECONDS + needed)  # it has to start again
+        return in_hours(self._limit - self._seconds_left + STARTING_SECONDS + needed)  # including a restart

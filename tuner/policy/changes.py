@@ -20,10 +20,11 @@ _WAY_OUT = (
 )
 _OWN_IMAGES = re.compile(r"\d+ images \w+")  # how a protocol begins: their number, and the digest of their pixels
 _READ_OTHERWISE = (
-    "If your images are the same, this release reads them otherwise than 0.1.0. To go on, move the TIFF, PPM, PGM, "
-    "GIF, AVIF and HEIC files out of the folder, as they were skipped; and where a link leads to a subfolder that is "
-    "read anyway, put a copy in its place, as those images counted twice. Images with up to 14 of their 16 bits used, "
-    "which came out dark, and those over 110 megapixels need a new search. Its learn_from can name this one."
+    "If your images are the same, this release reads them differently from 0.1.0. To continue, move the TIFF, PPM, "
+    "PGM, GIF, AVIF and HEIC files out of the folder, because 0.1.0 skipped them. If a link leads to a subfolder that "
+    "is read anyway, replace the link with a copy, because 0.1.0 counted those images twice. You need a new search for "
+    "16-bit images that use at most 14 bits, which came out dark, and for images over 110 megapixels. Its learn_from "
+    "can name this search."
 )
 
 
@@ -32,33 +33,37 @@ def _changed(key: str, old: Any, new: Any) -> str:
 
 
 def recorded_settings(earlier: Snapshot, trial: Trial) -> Params:
-    """A trial's settings, with what `auto` has come to stand for."""
+    """A trial's settings, with each `auto` replaced by the value that the search resolved it to."""
     auto = earlier.header.auto
     return {key: auto.get(key, value) if is_open(value) else value for key, value in trial.settings.items()}
 
 
 def gained_settings(earlier: Snapshot, plan: Plan) -> dict[str, Params]:
-    """For each trial that lacks some of the trainer's settings, their defaults. It ran before they existed."""
+    """By trial, the defaults of the settings that were added to the trainer after that trial ran."""
     gained = {}
     known = plan.settings({}).keys()
     for trial in earlier.everything:
-        if trial.settings and (new := known - trial.settings.keys()):
-            config = {key: value for key, value in plan.spec.config.items() if key not in new}
-            defaults = replace(plan, spec=plan.spec.model_copy(update={"config": config})).settings(trial.params)
-            gained[trial.key] = {key: defaults[key] for key in sorted(new) if key in defaults}
+        new = known - trial.settings.keys()
+        if not trial.settings or not new:
+            continue
+        config = {key: value for key, value in plan.spec.config.items() if key not in new}
+        plan_with_defaults = replace(plan, spec=plan.spec.model_copy(update={"config": config}))
+        defaults = plan_with_defaults.settings(trial.params)
+        gained[trial.key] = {key: defaults[key] for key in sorted(new) if key in defaults}
     return {key: settings for key, settings in gained.items() if settings}
 
 
 def hidden_settings(earlier: Snapshot, plan: Plan) -> dict[str, Params]:
-    """For each trial that recorded a secret or a variable in another form than today's, today's form."""
+    """By trial, the current form of each secret or variable that the trial recorded in another form."""
     plain = plan.dump({})
     hidden = {key: value for key, value in plan.settings({}).items() if value != plain[key] or not plan.must_stay(key)}
-    changed = {
-        trial.key: {key: hidden[key] for key in hidden.keys() - trial.params if trial.settings.get(key) != hidden[key]}
-        for trial in earlier.everything
-        if trial.settings
-    }
-    return {key: settings for key, settings in changed.items() if settings}
+    changed = {}
+    for trial in earlier.everything:
+        keys = hidden.keys() - trial.params
+        outdated = {key: hidden[key] for key in keys if trial.settings.get(key) != hidden[key]}
+        if trial.settings and outdated:
+            changed[trial.key] = outdated
+    return changed
 
 
 def _variable_changes(earlier: Snapshot, plan: Plan) -> dict[str, str]:
@@ -70,21 +75,31 @@ def _variable_changes(earlier: Snapshot, plan: Plan) -> dict[str, str]:
     }
 
 
+def _trial_changes(earlier: Snapshot, plan: Plan, trial: Trial, gained: Params) -> dict[str, str]:
+    """A message for each active setting that would now differ from the one that the trial ran with."""
+    recorded = recorded_settings(earlier, trial) | gained
+    inactive = plan.inactive(trial.own_values)
+    # A script's argument that was removed from the spec is compared as None.
+    arguments = dict.fromkeys(key for key in recorded if plan.spec.is_script and key.startswith(ARGUMENT))
+    changes = {}
+    for key, value in (arguments | plan.masked(trial.own_values)).items():
+        old = masked(recorded.get(key), key in plan.secret_keys)
+        is_same = value in (old, plan.anchored(key, old))  # release 0.1.0 stored the paths in a list as relative
+        if is_same or key in inactive or not plan.must_stay(key):
+            continue
+        if not names_in(old):  # a variable's value is not recorded, so `_variable_changes` compares its fingerprint
+            changes[key] = _changed(f"config.{key}", old, plan.shown(trial.own_values).get(key))
+    return changes
+
+
 def _setting_changes(earlier: Snapshot, plan: Plan) -> dict[str, str]:
-    """Each trial must still resolve to the settings that it ran with, as far as they have an effect."""
+    """The changes for the first trial that has any."""
     changes: dict[str, str] = {}
     try:
         gained = gained_settings(earlier, plan)
-        for trial in (trial for trial in earlier.trials if trial.settings):
-            then = recorded_settings(earlier, trial) | gained.get(trial.key, {})
-            inactive = plan.inactive(trial.own_values)
-            arguments = dict.fromkeys(key for key in then if plan.spec.is_script and key.startswith(ARGUMENT))
-            for key, value in (arguments | plan.masked(trial.own_values)).items():  # one may have been removed
-                old = masked(then.get(key), key in plan.secret_keys)
-                is_same = value in (old, plan.anchored(key, old))  # the first release left a list's paths relative
-                # A variable's value is not recorded, so its fingerprint is compared.
-                if not is_same and key not in inactive and plan.must_stay(key) and not names_in(old):
-                    changes[key] = _changed(f"config.{key}", old, plan.shown(trial.own_values).get(key))
+        for trial in earlier.trials:
+            if trial.settings:
+                changes = _trial_changes(earlier, plan, trial, gained.get(trial.key, {}))
             if changes:
                 break
     except ValidationError, KeyError:
@@ -100,7 +115,10 @@ def refuse_changes(earlier: Snapshot, plan: Plan) -> None:
         for key in ("trainer", "steps", "evaluate_every", "seed")
         if getattr(old, key) != getattr(new, key)
     ]
-    if problems := problems or list((_setting_changes(earlier, plan) | _variable_changes(earlier, plan)).values()):
+    if not problems:
+        changes = _setting_changes(earlier, plan) | _variable_changes(earlier, plan)
+        problems = list(changes.values())
+    if problems:
         raise BadInput(*problems).within(plan.source)
 
 
@@ -114,10 +132,10 @@ def refuse_other_objective(earlier: Snapshot, objective: Objective, source: str)
 
 
 def code_changes(earlier: Snapshot, code: dict[str, str], accepted: bool) -> tuple[CodeChange, ...]:
-    """The search's accepted edits of the trainer, with any that `code` adds. Refuses one that is not `accepted`."""
+    """The accepted edits of the trainer's code, including any new one. Refuses a new one unless `accepted`."""
     recorded = earlier.header.code
     files = tuple(sorted({file for file, _ in recorded.items() ^ code.items()}))
-    if not files or not recorded:  # the first release recorded no code
+    if not files or not recorded:  # release 0.1.0 recorded no code
         return earlier.header.code_changes
     if not accepted:
         raise BadInput(

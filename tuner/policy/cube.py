@@ -10,7 +10,7 @@ from tuner.spec.space import Dimension, Range, Space, from_unit, is_number, is_o
 
 
 def _place(dimension: Dimension, value: Any) -> float:
-    """A trial may lie outside the space, as a baseline may, or one from before a range was narrowed."""
+    """A value's coordinate. It may be outside [0, 1]: for a baseline, or a trial from before a range was narrowed."""
     if isinstance(dimension, Range):
         return min(max(to_unit(dimension, value), -1), 2) if is_number(value) else 0.5
     if value in dimension:
@@ -24,11 +24,12 @@ def _place(dimension: Dimension, value: Any) -> float:
 def _value(dimension: Dimension, unit: float) -> Any:
     if isinstance(dimension, Range):
         return from_unit(dimension, unit)
-    return dimension[min(max(int(unit * len(dimension)), 0), len(dimension) - 1)]
+    index = int(unit * len(dimension))
+    return dimension[min(max(index, 0), len(dimension) - 1)]
 
 
 def reflect(places: np.ndarray) -> np.ndarray:
-    """Back into the cube, as in a mirror."""
+    """Mirrors the coordinates outside [0, 1] back into the cube."""
     return np.asarray(np.abs((places + 1) % 2 - 1))
 
 
@@ -49,15 +50,16 @@ class Cube:
         return {key: _value(item, unit) for (key, item), unit in zip(self._space.items(), place.tolist(), strict=True)}
 
     def snapped(self, places: np.ndarray) -> np.ndarray:
-        """With each list's coordinate on one of its values."""
+        """The places, with the coordinate of each list moved to that of its nearest value."""
         snapped = places.copy()
         for axis, item in enumerate(self._space.values()):
             if isinstance(item, list):
-                snapped[:, axis] = (np.clip(np.floor(places[:, axis] * len(item)), 0, len(item) - 1) + 0.5) / len(item)
+                index = np.clip(np.floor(places[:, axis] * len(item)), 0, len(item) - 1)
+                snapped[:, axis] = (index + 0.5) / len(item)
         return snapped
 
     def gaps(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        """Squared, for each pair of places and each axis. Choices without an order all lie equally far apart."""
+        """The squared distance on each axis, for each pair of places. Unordered choices are all equally far apart."""
         gaps: np.ndarray = np.square(first[:, None] - second)
         gaps[..., ~self.ordered] = 0.25 * (gaps[..., ~self.ordered] > 0)
         return gaps

@@ -1,10 +1,12 @@
 """A Gaussian process over settings and progress, which predicts the score that a trial will reach.
 
-Its constants were chosen with `python -m benchmarks.replay`, where fitting the length scales gained nothing.
+`luck` is the variance of a trial's score that its settings do not explain. The constants were chosen with `python -m
+benchmarks.replay`; fitting the length scales gave no gain there.
 """
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_solve, cholesky, solve_triangular
@@ -14,16 +16,17 @@ from tuner.analysis.curves import curves
 from tuner.policy.cube import Cube
 from tuner.record.model import Curve, Snapshot, Trial
 
-_LENGTH, _AXIS_LENGTH = 0.4, 0.25  # of the settings' joint effect on five axes, and of each one's own
-_JOINT, _ADDITIVE, _BOWL, _NOISE = 0.3, 0.45, 0.1, 0.01  # variances
-_LUCKS = 0.35, 0.06  # the variance that a trial does not share with its neighbours: the likelier of these
-_START, _FALL = 0.3, 2.0  # a score is expected to start here, and to fall by this much
-_TRUST, _DOUBT = 1.0, 0.2  # the weight of what earlier searches predict: its prior mean, and its variance
+_LENGTH = 0.4  # the length scale of the settings' joint effect, for five axes
+_AXIS_LENGTH = 0.25  # the length scale of each setting's own effect
+_JOINT, _ADDITIVE, _BOWL, _NOISE = 0.3, 0.45, 0.1, 0.01  # variances; the bowl is the quadratic term
+_LUCKS = 0.35, 0.06  # the model uses the one with the higher likelihood
+_START, _FALL = 0.3, 2.0  # the prior mean of a score at progress 0, and its decrease up to progress 1
+_TRUST, _DOUBT = 1.0, 0.2  # the prior mean and variance of the weight of earlier searches' predictions
 _NO_TRIAL = -1
 
 
 def matern(gaps: np.ndarray) -> np.ndarray:
-    """How alike two places are, from 1 down to 0."""
+    """The Matérn 5/2 kernel of squared distances: 1 for equal places, falling towards 0."""
     root = np.sqrt(25 * gaps.sum(-1) / max(1, gaps.shape[-1])) / _LENGTH
     return np.asarray((1 + root + root**2 / 3) * np.exp(-root))
 
@@ -34,12 +37,19 @@ def expected_improvement(mean: np.ndarray, spread: np.ndarray, best: float) -> n
 
 
 def _over_time(first: np.ndarray, second: np.ndarray, drift: float, slope: float) -> np.ndarray:
-    """An effect that lasts, one that wanders off, and one that grows steadily."""
+    """The kernel over progress: the sum of a lasting effect, a random walk and a linear trend."""
     return np.asarray((1 + first / 4) * (1 + second / 4) + drift * np.minimum(first, second) + slope * first * second)
 
 
+class _Fit(NamedTuple):
+    negative_log_likelihood: float
+    luck: float
+    factor: np.ndarray  # Cholesky's, of the covariance
+    weights: np.ndarray
+
+
 class CurveModel:
-    """`earlier` are models of other searches. Their prediction is a feature, whose weight this search's values set."""
+    """`earlier` are the models of other searches. Their predictions are features, weighted by this search's data."""
 
     def __init__(self, cube: Cube, curves: Sequence[Curve], earlier: Sequence[CurveModel] = ()) -> None:
         self.cube, self.earlier = cube, earlier
@@ -52,19 +62,17 @@ class CurveModel:
         by_settings = self._by_settings(self.places, self._features)[self._rows]
         residuals = self.scores - self._prior(self._features[self._rows], self._progress)
         fits = [self._solve(luck, by_settings, residuals) for luck in _LUCKS]
-        _, self._luck, self._factor, self._weights = min(fits, key=lambda found: found[0])
+        best = min(fits, key=lambda fit: fit.negative_log_likelihood)
+        self._luck, self._factor, self._weights = best.luck, best.factor, best.weights
 
-    def _solve(
-        self, luck: float, by_settings: np.ndarray, residuals: np.ndarray
-    ) -> tuple[float, float, np.ndarray, np.ndarray]:
-        """First, the negative log-likelihood of the scores under this much luck."""
+    def _solve(self, luck: float, by_settings: np.ndarray, residuals: np.ndarray) -> _Fit:
         covariance = self._with_observed(by_settings, self._progress, self.trials[self._rows], luck)
         factor = cholesky(covariance + _NOISE * np.eye(len(covariance)), lower=True)
         weights = cho_solve((factor, True), residuals)
-        return residuals @ weights / 2 + np.log(factor.diagonal()).sum(), luck, factor, weights
+        return _Fit(residuals @ weights / 2 + np.log(factor.diagonal()).sum(), luck, factor, weights)
 
     def _features_at(self, places: np.ndarray) -> np.ndarray:
-        """How far from the centre a place lies, and then what each earlier search predicts there."""
+        """One column for the squared distance from the cube's centre, then one for each earlier search's prediction."""
         ordered = np.clip(places[:, self.cube.ordered], 0, 1)
         bowl = (12 * (ordered - 0.5) ** 2 - 1).sum(1) / np.sqrt(max(1, ordered.shape[1]))
         predictions = [model.contrast(places) / np.sqrt(len(self.earlier)) for model in self.earlier]
@@ -94,17 +102,18 @@ class CurveModel:
     def predict(
         self, places: np.ndarray, progress: float | Sequence[float], trials: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The score's mean and spread: of these `trials` with their own luck, or else of the settings alone."""
+        """The score's mean and standard deviation: for these `trials`, or without them for the settings alone."""
         at = np.broadcast_to(progress, len(places))
         trials = np.full(len(places), _NO_TRIAL) if trials is None else trials
         features = self._features_at(places)
         covariance = self._with_observed(self._by_settings(places, features), at, trials, self._luck)
-        own = self._covariance(_JOINT + _ADDITIVE + (features**2).sum(1), self._luck * (trials != _NO_TRIAL), at, at)
+        by_settings = _JOINT + _ADDITIVE + (features**2).sum(1)
+        own = self._covariance(by_settings, self._luck * (trials != _NO_TRIAL), at, at)
         explained = (solve_triangular(self._factor, covariance.T, lower=True) ** 2).sum(0)
         return self._prior(features, at) + covariance @ self._weights, np.sqrt(np.maximum(own - explained, 1e-6))
 
     def contrast(self, places: np.ndarray) -> np.ndarray:
-        """How much worse than its average trial this search expects the places to end."""
+        """The predicted final score at each place, minus the mean of that prediction over this search's trials."""
         return np.asarray(self.predict(places, 1.0)[0] - self._average)
 
     @cached_property
@@ -113,7 +122,7 @@ class CurveModel:
 
 
 def fit(snapshot: Snapshot, also: Sequence[Trial] = ()) -> CurveModel | None:
-    """None before any trial has reported. It sees the trials in `also` whatever their number."""
+    """The model of a search, or None before any trial has reported. The trials in `also` are always included."""
     space = snapshot.spec.space
     if not (seen := curves(snapshot, space, also)):
         return None
@@ -122,7 +131,7 @@ def fit(snapshot: Snapshot, also: Sequence[Trial] = ()) -> CurveModel | None:
 
 
 def most_promising(snapshot: Snapshot, trials: Sequence[Trial], progress: Sequence[float]) -> Trial:
-    """The trial with the highest expected improvement, if each goes on as far as its `progress`."""
+    """The trial with the highest expected improvement, if each continues up to its `progress`."""
     model = fit(snapshot, trials)
     assert model
     rows = [model.trials.tolist().index(trial.number) for trial in trials]

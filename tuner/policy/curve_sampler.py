@@ -1,4 +1,4 @@
-"""The default sampler. It learns from whole curves, so a trial that has run one interval already teaches it."""
+"""The default sampler. It models whole learning curves, so it learns from a trial after its first evaluation."""
 
 from typing import Any
 
@@ -13,14 +13,15 @@ from tuner.policy.curve_model import CurveModel, expected_improvement, fit, mate
 from tuner.record.distributions import choice
 from tuner.record.model import Snapshot
 
-_STARTUP, _FEWEST_CURVES = 8, 3  # trials that are drawn around the baseline, and curves that a model needs
-_AROUND_BASELINE, _AROUND_LEADERS = 0.4, 0.2  # spreads, as a share of each range
+_STARTUP = 8  # trials that are drawn around the baseline
+_FEWEST_CURVES = 3  # that a model needs
+_AROUND_BASELINE, _AROUND_LEADERS = 0.4, 0.2  # standard deviations, as a fraction of each range
 _LEADERS = 3
-_LOOK_AHEAD = 0.2  # in progress, beyond where the average trial stands
+_LOOK_AHEAD = 0.2  # predictions are for the trials' mean progress plus this
 
 
 class CurveSampler(BaseSampler):
-    """Picks, among random offers, the one with the highest expected improvement under the curve model."""
+    """Draws random points (offers), and picks the one with the highest expected improvement under the curve model."""
 
     def __init__(
         self, snapshot: Snapshot, distributions: dict[str, BaseDistribution], rng: np.random.Generator
@@ -53,11 +54,13 @@ class CurveSampler(BaseSampler):
         if model is None or len(model.trials) < _FEWEST_CURVES:
             return np.asarray(self._around(baseline, _AROUND_BASELINE, 1)[0])
         ahead = min(1.0, model.reached.mean() + _LOOK_AHEAD)
-        own, _ = model.predict(model.places, ahead, model.trials)
-        offers = self._offers(model, model.places[np.argsort(own)[:_LEADERS]], baseline)
-        worth = expected_improvement(*model.predict(offers, ahead), best=own.min())
-        silent = [trial.params for trial in snapshot.trials if not trial.evaluations and not trial.ending]
-        worth *= (1 - matern(cube.gaps(offers, cube.places(silent)))).prod(1)  # or all slots would try one point
+        predicted, _ = model.predict(model.places, ahead, model.trials)
+        leaders = model.places[np.argsort(predicted)[:_LEADERS]]
+        offers = self._offers(model, leaders, baseline)
+        worth = expected_improvement(*model.predict(offers, ahead), best=predicted.min())
+        # Without a penalty near the trials that have not reported yet, all slots would try the same point.
+        pending = [trial.params for trial in snapshot.trials if not trial.evaluations and not trial.ending]
+        worth *= (1 - matern(cube.gaps(offers, cube.places(pending)))).prod(1)
         is_new = cube.gaps(offers, model.places).sum(-1).min(1) > 0
         return np.asarray(offers[np.where(is_new, worth, -1).argmax()])
 

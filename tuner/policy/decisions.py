@@ -1,4 +1,4 @@
-"""What a policy is told beside the record, and what it can answer."""
+"""The inputs of a policy other than the record, and the decisions that it can return."""
 
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
@@ -7,15 +7,15 @@ from typing import Literal
 from tuner.record.model import ScoreKey, State, Trial
 from tuner.spec.model import Params
 
-# Names a piece of work: a trial's key for its training, or a score's.
+# Identifies a piece of work: a trial's key for training, or a `ScoreKey` for scoring a checkpoint.
 Key = str | ScoreKey
 
 
 @dataclass(frozen=True)
 class Failure:
-    """One try that went wrong. It does not say whether the setting or the machine is to blame."""
+    """One failed attempt. It does not say whether the settings or the machine caused it."""
 
-    # load: an error in reading the checkpoint. silent: a script has ended well, and never printed the metric.
+    # load: the checkpoint could not be read. silent: a script exited normally without printing the metric.
     kind: Literal["error", "load", "stall", "crash", "silent"]
     reason: str
     traceback: str | None = None
@@ -23,13 +23,13 @@ class Failure:
 
 @dataclass(frozen=True)
 class EngineState:
-    """What lasts only as long as one command."""
+    """The state that is not recorded, and so is lost when the command ends."""
 
     running: Set[Key] = frozenset()
     goals: Mapping[str, int] = field(default_factory=dict)  # the step that each running trial is to reach
     slots: int = 1
-    failures: Mapping[Key, tuple[Failure, ...]] = field(default_factory=dict)  # in a row, without getting further
-    failed: Set[Key] = frozenset()  # for good, during this command
+    failures: Mapping[Key, tuple[Failure, ...]] = field(default_factory=dict)  # consecutive, with no progress between
+    failed: Set[Key] = frozenset()  # not tried again during this command
     hours: float = 0
     conditions: str = ""  # a digest of the code and resources
     retry_failed: bool = False
@@ -47,7 +47,7 @@ class Create:
 
 @dataclass(frozen=True)
 class Accept:
-    """Take up a trial that has no settings yet, such as a point that was enqueued through Optuna."""
+    """Give settings to a trial that has none yet, such as a point that was enqueued through Optuna."""
 
     trial: Trial
     params: Params
@@ -57,11 +57,11 @@ class Accept:
 
 @dataclass(frozen=True)
 class Run:
-    """Train a trial on from its latest checkpoint or, with `score`, measure one of its checkpoints."""
+    """Continue training a trial from its latest checkpoint or, with `score`, score one of its checkpoints."""
 
     trial: Trial
     score: ScoreKey | None = None
-    check_slot: bool = False  # first run a setting that has worked before
+    check_slot: bool = False  # first test the slot with settings that have worked before
     until: int = 0  # the step at which it pauses or ends
 
     @property
@@ -75,7 +75,7 @@ class End:
     state: State
     reason: str | None = None
     traceback: str | None = None
-    conditions: str | None = None  # under which it would fail again
+    conditions: str | None = None  # the `EngineState.conditions` under which it would fail again
     was_paused: bool = False
 
 
@@ -87,7 +87,7 @@ class FailScore:
 
 @dataclass(frozen=True)
 class Reopen:
-    """Give a failed trial another try, or let one wait again that was paused when the search closed."""
+    """Try a failed trial again, or make a trial that was paused when the search closed resumable again."""
 
     trial: Trial
 
@@ -103,27 +103,29 @@ class GoBack:
 
 @dataclass(frozen=True)
 class StartOver:
-    """A script cannot go on from its output, so its run begins again with an empty one."""
+    """A script cannot resume from its output folder, so it starts again with an empty one."""
 
     trial: Trial
 
 
 @dataclass(frozen=True)
 class GiveUp:
-    """Stop the search, since nothing works."""
+    """Stop the search, because every trial fails."""
 
     failed: tuple[Trial, ...]
 
 
 @dataclass(frozen=True)
 class Close:
-    """No search trial gets more steps until a limit is raised. So the finalists stay, whatever time is left over."""
+    """No search trial gets more steps until a limit is raised, so leftover time cannot change the finalists."""
 
     mark: str
 
 
 @dataclass(frozen=True)
 class RefuseBudget:
+    """Stop the search, because `max_hours` is too small."""
+
     hours_needed: float
 
 

@@ -1,4 +1,4 @@
-"""How long a search's work takes, by the clock."""
+"""How long a search's work takes, in wall-clock time."""
 
 import heapq
 import math
@@ -17,7 +17,7 @@ _RECENT = 50  # trials
 
 @dataclass(frozen=True)
 class Durations:
-    """Of one setting, in seconds."""
+    """In seconds, for one choice of settings."""
 
     step: float  # with its share of evaluating, saving and reporting
     start: float  # until a slot has built the trainer
@@ -32,20 +32,25 @@ class Durations:
 
 
 class Measured:
-    """The durations that the record shows. It must hold an evaluation."""
+    """The durations in the record, which must have at least one evaluation."""
 
     def __init__(self, snapshot: Snapshot) -> None:
         evaluated = [trial for trial in snapshot.everything if trial.evaluations]
         self._recent, self._steps_spent = evaluated[-_RECENT:], snapshot.steps_spent
-        # Medians, as a gap may hold a pause or a night. The baseline is never paused.
-        unpaused = [trial for trial in evaluated if trial.role != "candidate"]
-        gaps = [new.time - old.time - new.seconds for run in unpaused for old, new in pairwise(run.evaluations)]
+        # Medians, because a gap may include a pause or an interruption. Only candidates are paused.
+        gaps = []
+        for trial in evaluated:
+            if trial.role != "candidate":
+                gaps += [new.time - old.time - new.seconds for old, new in pairwise(trial.evaluations)]
         self._between = max(0, median(gaps)) if len(gaps) > 2 else 0
-        starts = [t.evaluations[0].time - t.time - t.evaluations[0].seconds - self._between for t in self._recent]
+        starts = []
+        for trial in self._recent:
+            first = trial.evaluations[0]
+            starts.append(first.time - trial.time - first.seconds - self._between)
         self._start = max(0, median(starts)) if len(starts) > 4 else 0
 
     def of(self, trial: Trial | None) -> Durations:
-        """Those of the average trial, unless this one has shown its own."""
+        """The trial's own durations if it has an evaluation, otherwise the average over recent trials."""
         trials = [trial] if trial and trial.evaluations else self._recent
         evaluations = [item for trial in trials for item in trial.evaluations]
         seconds = sum(item.seconds + self._between for item in evaluations)
@@ -57,7 +62,7 @@ class Measured:
 
 
 def makespan(jobs: Iterable[float], slots: int) -> float:
-    """Until the last has ended, if each takes the first free slot."""
+    """The seconds until all jobs have ended, if each takes the first free slot."""
     free_at = [0.0] * slots
     for seconds in jobs:
         heapq.heapreplace(free_at, free_at[0] + seconds)
@@ -65,7 +70,7 @@ def makespan(jobs: Iterable[float], slots: int) -> float:
 
 
 def confirmation_seconds(spec: Spec, baseline_runs: int, baseline: Durations, winner: Durations, slots: int) -> float:
-    """From the search's last step to the verdict, and the winner's test. `baseline_runs` have yet to start."""
+    """The time for the confirmation and the winner's test. `baseline_runs` have not started yet."""
     confirm = spec.confirm
     if not confirm or not spec.has_rivals:
         return winner.score
@@ -76,11 +81,12 @@ def confirmation_seconds(spec: Spec, baseline_runs: int, baseline: Durations, wi
 
 
 def least_search_seconds(spec: Spec, baseline: Durations, slots: int, done: int) -> float:
-    """For the rest of the baseline, which has `done` steps, and one other trial."""
-    return makespan([baseline.training(spec.steps - done), baseline.training(spec.steps) * spec.has_rivals], slots)
+    """The time for the rest of the baseline, which has trained `done` steps, and for one other trial."""
+    other_trial = baseline.training(spec.steps) if spec.has_rivals else 0.0
+    return makespan([baseline.training(spec.steps - done), other_trial], slots)
 
 
 def in_hours(seconds: float) -> float:
-    """Rounded up to two digits."""
+    """Rounded up to two significant digits."""
     unit = 10 ** (math.floor(math.log10(seconds / 3600)) - 1)
     return float(f"{math.ceil(seconds / 3600 / unit) * unit:.2g}")

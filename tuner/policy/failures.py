@@ -1,4 +1,4 @@
-"""What follows a failure. A trial is blamed only once a setting that worked before has run on the same slot."""
+"""What follows a failure. It counts against the trial only after known good settings have run on the same slot."""
 
 from dataclasses import replace
 
@@ -7,13 +7,13 @@ from tuner.record.model import Snapshot, Trial
 
 CHECK_AFTER = 2  # failures in a row. Each later try starts with a check of its slot
 TRIES = 3
-# A crash is more often the machine's doing, such as a pre-emption. A silent script would waste another whole run.
+# A crash is often caused by the machine, as in a pre-emption. Retrying a silent script would waste a whole run.
 _TRIES_AFTER = {"crash": 4, "silent": 1}
 GIVE_UP_AFTER = 5
 
 
 def known_good(snapshot: Snapshot) -> Trial | None:
-    """The trial whose first interval checks a slot: the one that has come furthest, as the least likely to diverge."""
+    """The trial whose first interval tests a slot: the one with the most steps, which is least likely to diverge."""
     return max((trial for trial in snapshot.trials if trial.evaluations), key=lambda trial: trial.step, default=None)
 
 
@@ -22,13 +22,13 @@ def _out_of_tries(failures: tuple[Failure, ...]) -> bool:
 
 
 def _can_resume(trial: Trial, failures: tuple[Failure, ...]) -> bool:
-    """Of a script: its lines tell repeats from new values, and what it left does not keep it from starting."""
+    """Whether a script can resume: its lines have an epoch or step, and it does not fail on its own output."""
     trips_over_output = len(failures) >= CHECK_AFTER and failures[-1].kind == "load"
     return bool(trial.evaluations[-1].position) and not trips_over_output
 
 
 def waits_for_check(snapshot: Snapshot, state: EngineState, key: Key) -> bool:
-    """While no setting has worked, nothing can tell a bad slot from a bad setting. Other trials go first."""
+    """Whether this work waits for another trial's result. Until then, a bad slot and bad settings look alike."""
     failures = state.failures.get(key, ())
     return len(failures) >= CHECK_AFTER and not _out_of_tries(failures) and known_good(snapshot) is None
 
@@ -37,7 +37,8 @@ def try_or_fail(snapshot: Snapshot, state: EngineState, run: Run) -> Decision:
     failures = state.failures.get(run.key, ())
     is_script = snapshot.spec.is_script
     if not _out_of_tries(failures):
-        if is_script and not run.score and run.trial.evaluations and not _can_resume(run.trial, failures):
+        is_interrupted_script = is_script and not run.score and run.trial.evaluations
+        if is_interrupted_script and not _can_resume(run.trial, failures):
             return StartOver(run.trial)
         return replace(run, check_slot=len(failures) >= CHECK_AFTER and known_good(snapshot) is not None)
     last = failures[-1]
@@ -46,22 +47,23 @@ def try_or_fail(snapshot: Snapshot, state: EngineState, run: Run) -> Decision:
         reason = f"its worker was lost {len(failures)} times in a row: {reason}"
     if run.score:
         return FailScore(run.score, reason)
-    # Without checksums, damage shows in no other way.
+    # A checkpoint without checksums shows its damage only by failing to load.
     if last.kind == "load" and not is_script and run.trial.evaluations[-1].checksums is None:
         return GoBack(run.trial, f"its checkpoint does not load ({reason})", run.trial.step)
-    return End(run.trial, "failed", reason, last.traceback, state.conditions if known_good(snapshot) else None)
+    conditions = state.conditions if known_good(snapshot) else None
+    return End(run.trial, "failed", reason, last.traceback, conditions)
 
 
 def gets_another_try(trial: Trial, state: EngineState) -> bool:
     """Whether a trial that failed in an earlier command is reopened."""
     if not trial.ending or trial.state != "failed" or trial.key in state.failed:
         return False
-    # A confirmation run without a value costs the whole verdict, so it is always worth a try.
+    # There is no verdict while a confirmation run lacks a value, so such a run is always tried again.
     return state.retry_failed or trial.role == "confirmation" or trial.ending.conditions != state.conditions
 
 
 def failing_start(snapshot: Snapshot, state: EngineState) -> list[Trial]:
-    """The trials that fail in this command, as long as none has a result or has ended in another way."""
+    """The trials that have failed in this command. Empty once any trial has a result, or has ended another way."""
     trials = [trial for trial in snapshot.trials if not trial.is_stray]
     if any(trial.has_result or trial.state not in ("failed", "unfinished") for trial in trials):
         return []
@@ -70,6 +72,6 @@ def failing_start(snapshot: Snapshot, state: EngineState) -> list[Trial]:
 
 def give_up(snapshot: Snapshot, state: EngineState) -> GiveUp | None:
     failed = tuple(trial for trial in failing_start(snapshot, state) if trial.ending)
-    # Other arguments will not mend a command, and each trial might take hours to show it.
+    # If the baseline fails, the command itself is broken, and each further trial could take hours to fail too.
     command_fails = snapshot.spec.is_script and any(trial.role == "baseline" for trial in failed)
     return GiveUp(failed) if len(failed) >= GIVE_UP_AFTER or command_fails else None

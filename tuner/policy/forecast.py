@@ -24,22 +24,36 @@ def confirmation_runs(snapshot: Snapshot) -> int:
 
 
 def search_steps(spec: Spec, trials: int | None, runs: int) -> float | None:
-    """What the search trials are expected to train, beside that many confirmation runs. None: only time bounds it."""
-    limits = [spec.steps + asha.expected_steps(spec, trials - 1)] if trials else []
-    limits += [spec.total_steps - runs * spec.steps] if spec.total_steps else []
+    """The expected steps of the search trials, without the `runs` confirmation runs. None if only time limits them."""
+    limits = []
+    if trials:
+        limits.append(spec.steps + asha.expected_steps(spec, trials - 1))
+    if spec.total_steps:
+        limits.append(spec.total_steps - runs * spec.steps)
     return min(limits, default=None)
+
+
+def _steps_left_per_slot(snapshot: Snapshot, state: EngineState, planned: float, runs: int) -> float:
+    """An even share of the remaining steps, but at least the longest remaining run."""
+    spec = snapshot.spec
+    running = [state.goals[trial.key] - trial.step for trial in snapshot.trials if trial.key in state.goals]
+    searching = 0.0
+    if not all(trial.ending for trial in snapshot.trials):
+        spent = sum(map(snapshot.steps_spent, snapshot.trials))
+        searching = max(planned - spent, sum(running))
+    confirming = [spec.steps - run.step for run in snapshot.runs if not run.ending]
+    confirming += [spec.steps] * (runs - len(snapshot.runs))
+    return max((searching + sum(confirming)) / state.slots, *running, *confirming, 0)
 
 
 def _seconds_left(snapshot: Snapshot, state: EngineState, trials: int | None) -> float | None:
     spec, runs = snapshot.spec, confirmation_runs(snapshot)
-    limits = [max(0, spec.max_hours - state.hours) * 3600] if spec.max_hours else []
-    if snapshot.has_evaluations and (planned := search_steps(spec, trials, runs)) is not None:
-        running = [state.goals[trial.key] - trial.step for trial in snapshot.trials if trial.key in state.goals]
-        is_open = not all(trial.ending for trial in snapshot.trials)
-        searching = max(planned - sum(map(snapshot.steps_spent, snapshot.trials)), sum(running)) * is_open
-        confirming = [spec.steps - run.step for run in snapshot.runs if not run.ending]
-        confirming += [spec.steps] * (runs - len(snapshot.runs))
-        steps = max((searching + sum(confirming)) / state.slots, *running, *confirming, 0)
+    limits = []
+    if spec.max_hours:
+        limits.append(max(0, spec.max_hours - state.hours) * 3600)
+    planned = search_steps(spec, trials, runs) if snapshot.has_evaluations else None
+    if planned is not None:
+        steps = _steps_left_per_slot(snapshot, state, planned, runs)
         limits.append(steps * Measured(snapshot).of(None).step)
     return min(limits, default=None)
 

@@ -14,7 +14,7 @@ from tuner.spec.model import Params
 from tuner.spec.plan import Plan
 from tuner.spec.space import count_points, distance, every_point
 
-_LEAVE_AFTER = 2  # failed trials without any result
+_LEAVE_AFTER = 2  # failed trials, after which the next point is taken far from them
 _OFFERS = 50
 
 
@@ -69,7 +69,10 @@ def unstarted(plan: Plan, snapshot: Snapshot) -> int | None:
 
 
 def _first_new(plan: Plan, tried: set[str | None], offers: Iterable[Params]) -> Params | None:
-    """All trials share a seed, so a repeated point would teach nothing. If all are refused, one shows why."""
+    """The first offer that is valid and untried: all trials share a seed, so a repeat would give the same result.
+
+    If the trainer refuses every offer, this returns the first, so that the failed trial shows the reason.
+    """
     refused, has_repeated = None, False
     for params in offers:
         identity = _identity(plan, params)
@@ -83,13 +86,15 @@ def _first_new(plan: Plan, tried: set[str | None], offers: Iterable[Params]) -> 
 
 
 def _farthest_first(plan: Plan, offers: Iterable[Params], failing: list[Trial]) -> list[Params]:
-    space = plan.spec.space
-    return sorted(offers, key=lambda offer: -min(distance(space, offer, trial.params) for trial in failing))
+    def distance_to_nearest(offer: Params) -> float:
+        return min(distance(plan.spec.space, offer, trial.params) for trial in failing)
+
+    return sorted(offers, key=distance_to_nearest, reverse=True)
 
 
 def _next_point(plan: Plan, snapshot: Snapshot, state: EngineState) -> Params | None:
     fixed, failing = _fixed_left(plan, snapshot), failing_start(snapshot, state)
-    # The first trials lie close together. If they all fail, a part of the space would pass for the whole.
+    # The first trials are close together. If they all fail, another part of the space may still work.
     leave = len(failing) >= _LEAVE_AFTER
     if fixed:
         return _farthest_first(plan, fixed, failing)[0] if leave and plan.spec.is_grid else fixed[0]

@@ -9,7 +9,7 @@ from tuner.spec.model import Spec
 
 KEPT_BEST = 3
 KEPT_FAILED = 10
-KEPT_PAUSED = 8  # beside one for each slot
+KEPT_PAUSED = 8  # plus one for each slot
 
 
 def most_kept(spec: Spec, trials: int, slots: int) -> int:
@@ -23,13 +23,14 @@ def most_kept(spec: Spec, trials: int, slots: int) -> int:
 
 
 def _to_continue(snapshot: Snapshot, trial: Trial) -> set[str]:
-    """The latest and the best. Where they are one, the one before it, in case that one gets damaged."""
+    """The latest and the best checkpoint. If they are the same, also the previous one, in case of damage."""
     latest, peak = trial.evaluations[-1], snapshot.peak(trial)
-    return {item.checkpoint for item in (trial.evaluations[-2:] if peak is latest else (latest, peak))}
+    kept = trial.evaluations[-2:] if peak is latest else (latest, peak)
+    return {item.checkpoint for item in kept}
 
 
 def _contenders(snapshot: Snapshot) -> list[Trial]:
-    """The search trials whose best checkpoint may be handed over, or scored for a confirmation."""
+    """The search trials whose best checkpoint may become `best/`, or be scored for a confirmation."""
     points = ranked_points(snapshot)
     best_runs = [trial for trial in snapshot.ranking() if trial.ending][:KEPT_BEST]
     best_points = [point.best for point in points if point.is_settled][:KEPT_BEST]
@@ -38,7 +39,7 @@ def _contenders(snapshot: Snapshot) -> list[Trial]:
 
 
 def expendable(snapshot: Snapshot, checkpoints: Iterable[str]) -> list[str]:
-    """Those to delete, of checkpoints that were listed before the snapshot was taken."""
+    """The checkpoints to delete. `checkpoints` must have been listed before the snapshot was taken."""
     evaluated = [trial for trial in snapshot.everything if trial.evaluations]
     unfinished = [trial for trial in evaluated if not trial.ending or trial.can_resume]
     failed = sorted((trial for trial in evaluated if trial.state == "failed"), key=lambda trial: -trial.step)
@@ -50,7 +51,7 @@ def expendable(snapshot: Snapshot, checkpoints: Iterable[str]) -> list[str]:
     trials = {trial.key: trial for trial in snapshot.everything}
 
     def is_settled(name: str) -> bool:
-        """Not one that a worker is still writing or about to report, and not someone else's file."""
+        """False for a checkpoint that a worker is still writing or has not reported yet, and for unrelated files."""
         key, step = checkpoint_origin(name) or ("", 0)
         return key in trials and (trials[key].ending is not None or step <= trials[key].step)
 

@@ -24,7 +24,7 @@ from tuner.spec.space import Range, Space, contains, from_unit, to_unit
 
 STARTUP = 5  # trials with a value before a model is fitted
 PRIOR_SPREAD = 0.45  # of the first draws around the baseline, as a share of each range
-GOOD_SHARE = 0.25  # of the trials, which TPE moves towards
+GOOD_SHARE = 0.25  # the fraction of the trials that TPE counts as good
 CMAES_SPREAD = 0.3
 _SHORT_LIST = 8  # values
 _LEARNED_POINTS = 6
@@ -32,14 +32,15 @@ _MODEL_TRIES, _RANDOM_TRIES = 3, 200
 
 
 def _draw(space: Space, around: Params, rng: np.random.Generator) -> Params:
-    """Random values, which lean towards those of `around` that lie in the space."""
+    """Random values, drawn near those of `around` where these are inside the space."""
     params = {}
     for key, dimension in space.items():
-        leans = key in around and contains(dimension, around[key])
+        has_centre = key in around and contains(dimension, around[key])
         if isinstance(dimension, list):
-            params[key] = around[key] if leans and rng.random() < 0.25 else dimension[rng.integers(len(dimension))]
+            keeps_value = has_centre and rng.random() < 0.25
+            params[key] = around[key] if keeps_value else dimension[rng.integers(len(dimension))]
             continue
-        unit = rng.normal(to_unit(dimension, around[key]), PRIOR_SPREAD) if leans else rng.random()
+        unit = rng.normal(to_unit(dimension, around[key]), PRIOR_SPREAD) if has_centre else rng.random()
         params[key] = from_unit(dimension, abs((unit + 1) % 2 - 1))  # reflected at the ends
     return params
 
@@ -49,18 +50,18 @@ def _values(space: Space, trial: Trial) -> Params:
 
 
 def _inside(snapshot: Snapshot, space: Space) -> list[Trial]:
-    """The trials that a sampler learns from. One that was stopped from outside before any result says nothing."""
-    return [
-        trial
-        for trial in snapshot.trials
-        if all(contains(space[key], value) for key, value in _values(space, trial).items())
-        and not trial.is_stray
-        and (trial.evaluations or trial.state != "stopped")
-    ]
+    """The trials that a sampler learns from: those inside the space, unless they were stopped before any result."""
+    inside = []
+    for trial in snapshot.trials:
+        is_in_space = all(contains(space[key], value) for key, value in _values(space, trial).items())
+        was_stopped_early = trial.state == "stopped" and not trial.evaluations
+        if is_in_space and not trial.is_stray and not was_stopped_early:
+            inside.append(trial)
+    return inside
 
 
 def _capped(costs: list[float]) -> list[float]:
-    """The worst tenth capped, and infinity just above it. Huge values would be all that a Gaussian process fits."""
+    """Caps the worst tenth, and puts infinite costs just above the cap. Outliers would dominate a Gaussian process."""
     finite = [cost for cost in costs if math.isfinite(cost)] or [0.0]
     cap = float(np.quantile(finite, 0.9))
     beyond = cap + ((cap - min(finite)) / 4 or 1)
@@ -78,17 +79,20 @@ def _ask_optuna(sampler: BaseSampler, snapshot: Snapshot, space: Space, rng: np.
     # Without a second model of where trials give no result, a Gaussian process keeps exploring there.
     constrained = isinstance(sampler, GPSampler) and math.inf in costs.values()
     study = optuna.create_study(sampler=sampler)
-    study.add_trials(
-        optuna.trial.create_trial(
-            state=TrialState.COMPLETE if trial.number in scores else TrialState.RUNNING,
-            value=scores.get(trial.number),
-            params={key: choice(value) for key, value in _values(space, trial).items()},
-            distributions=distributions,
-            constraints={"no result": 1 if costs.get(trial.number) == math.inf else -1} if constrained else None,
+    for trial in inside:
+        if is_instructive(trial) and trial.number not in scores:  # left out by `modelled`
+            continue
+        has_no_result = costs.get(trial.number) == math.inf
+        constraints = {"no result": 1.0 if has_no_result else -1.0}
+        study.add_trial(
+            optuna.trial.create_trial(
+                state=TrialState.COMPLETE if trial.number in scores else TrialState.RUNNING,
+                value=scores.get(trial.number),
+                params={key: choice(value) for key, value in _values(space, trial).items()},
+                distributions=distributions,
+                constraints=constraints if constrained else None,
+            )
         )
-        for trial in inside
-        if trial.number in scores or not is_instructive(trial)
-    )
     asked = study.ask(distributions).params
     return {key: from_optuna(dimension, asked[key]) for key, dimension in space.items()}
 
@@ -101,14 +105,10 @@ def _ask_cmaes(snapshot: Snapshot, ranges: dict[str, Range], seed: int) -> Param
     baseline = _values(space, snapshot.baseline)
     start = [to_unit(item, baseline[key]) if contains(item, baseline[key]) else 0.5 for key, item in ranges.items()]
     optimiser = CMA(np.array(start), sigma=CMAES_SPREAD, bounds=np.array([[0.0, 1.0]] * len(ranges)), seed=seed)
-    solutions = [
-        (
-            np.array([to_unit(ranges[key], value) for key, value in _values(space, trial).items()]),
-            best_cost(snapshot, trial),
-        )
-        for trial in _inside(snapshot, space)
-        if is_instructive(trial)
-    ]
+    solutions = []
+    for trial in filter(is_instructive, _inside(snapshot, space)):
+        place = [to_unit(ranges[key], value) for key, value in _values(space, trial).items()]
+        solutions.append((np.array(place), best_cost(snapshot, trial)))
     size = optimiser.population_size
     for end in range(size, len(solutions) + 1, size):
         optimiser.tell(solutions[end - size : end])
@@ -135,7 +135,7 @@ def _tpe(snapshot: Snapshot, space: Space, seed: int, rng: np.random.Generator) 
 
 
 def _cmaes(snapshot: Snapshot, space: Space, seed: int, rng: np.random.Generator) -> Params:
-    """CMA-ES moves in ranges only, so it leaves lists to TPE."""
+    """CMA-ES samples the ranges, and TPE the lists, which CMA-ES cannot handle."""
     ranges = {key: item for key, item in space.items() if isinstance(item, Range)}
     lists = {key: item for key, item in space.items() if key not in ranges}
     params = _ask_cmaes(snapshot, ranges, seed) if ranges else {}
@@ -148,15 +148,18 @@ SAMPLERS: dict[str, Sampler] = {"curves": _curves, "tpe": _tpe, "gp": _gp, "cmae
 
 
 def _unseen_choices(snapshot: Snapshot) -> Params:
-    """For each short list, a value that no trial has had. A model would not try it, since it knows nothing of it."""
+    """For each short list, a value that no trial has had. A model has no data on it, and so would not pick it."""
     spec = snapshot.spec
     unseen: Params = {}
     for key, dimension in spec.space.items():
-        if isinstance(dimension, list) and len(dimension) <= _SHORT_LIST:
-            had = [trial.setting(key) for trial in snapshot.trials if key not in trial.inactive]
-            # A few tries only, as the trainer may always find it inactive.
-            if len(snapshot.trials) - len(had) <= _SHORT_LIST * 2 and (left := [v for v in dimension if v not in had]):
-                unseen[key] = left[0]
+        if not isinstance(dimension, list) or len(dimension) > _SHORT_LIST:
+            continue
+        had = [trial.setting(key) for trial in snapshot.trials if key not in trial.inactive]
+        untried = [value for value in dimension if value not in had]
+        times_inactive = len(snapshot.trials) - len(had)
+        if untried and times_inactive <= _SHORT_LIST * 2:  # limited, because the setting may always be inactive
+            unseen[key] = untried[0]
+    # A conditional setting is active only if the settings that it depends on have an allowed value.
     for key in list(unseen):
         for other, allowed in spec.conditions.get(key, {}).items():
             if possible := [value for value in allowed if contains(spec.space.get(other, []), value)]:
@@ -171,7 +174,8 @@ def _learned(snapshot: Snapshot) -> Iterator[Params]:
     if lessons and sampled < min(_LEARNED_POINTS, (spec.trials or math.inf) / 3):
         cube = Cube(spec.space)
         by_rank = zip_longest(*(lesson.curves[:_LEARNED_POINTS] for lesson in lessons))
-        yield from map(cube.params, cube.places(curve.params for curves in by_rank for curve in curves if curve))
+        points = [curve.params for curves in by_rank for curve in curves if curve]
+        yield from map(cube.params, cube.places(points))
 
 
 def suggestions(snapshot: Snapshot) -> Iterator[Params]:

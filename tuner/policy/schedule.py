@@ -23,7 +23,7 @@ def next_decision(plan: Plan, snapshot: Snapshot, state: EngineState) -> Decisio
 
 
 def after_evaluation(snapshot: Snapshot, state: EngineState, trial: Trial) -> End | RefuseBudget | bool:
-    """For a running trial: its end, or whether it keeps its slot without a new decision."""
+    """For a running trial: a decision that ends it, or else whether it keeps its slot and continues."""
     budget = Budget(snapshot, state)
     if end := _ending(snapshot, trial):
         return end
@@ -31,7 +31,9 @@ def after_evaluation(snapshot: Snapshot, state: EngineState, trial: Trial) -> En
         return RefuseBudget(hours)
     if trial.step < trial.reached:
         return True
-    return trial.step < state.goals[trial.key] and (asha.may_be_saving(snapshot, trial) or not budget.cuts_short(trial))
+    if trial.step >= state.goals[trial.key]:
+        return False
+    return asha.may_be_saving(snapshot, trial) or not budget.cuts_short(trial)
 
 
 def _ending(snapshot: Snapshot, trial: Trial) -> End | None:
@@ -43,23 +45,25 @@ def _ending(snapshot: Snapshot, trial: Trial) -> End | None:
     if spec.is_script and (standing := asha.stops_script(snapshot, trial)):
         return End(trial, "stopped", standing)
     hopeless = trial.evaluations[-1].hopeless
-    if hopeless and not spec.is_grid and trial.step >= max(spec.asha.grace_steps or 0, spec.steps // 10):
+    earliest_step = max(spec.asha.grace_steps or 0, spec.steps // 10)
+    if hopeless and not spec.is_grid and trial.step >= earliest_step:
         return End(trial, "diverged", hopeless)
     return None
 
 
 def _closing_mark(snapshot: Snapshot) -> str:
-    """It changes when the search is extended, or when a trial is added, tried again or trained on."""
+    """A value that changes when the search is extended, or when a trial is added, retried or trained further."""
     steps = sum(max(trial.step, trial.reached) for trial in snapshot.trials[1:])
     failed = sum(trial.state == "failed" for trial in snapshot.trials)
     return identity([snapshot.spec.model_dump(mode="json", include=_LIMITS), len(snapshot.trials), failed, steps])
 
 
 def _decisions(plan: Plan, snapshot: Snapshot, state: EngineState, budget: Budget) -> Iterator[Decision]:
-    """Most urgent first."""
-    # A budget counts on the baseline's runs once they have been created, so they must not wait for a slot.
-    begun = confirmation.runs_of(snapshot, snapshot.baseline).values() if snapshot.spec.confirm else ()
-    for trial in [*(run for run in begun if run and run.role == "confirmation"), *snapshot.trials]:
+    """All decisions that are due, the most urgent first."""
+    # The budget assumes that the baseline's runs start once they are created, so they get the first free slots.
+    runs = confirmation.runs_of(snapshot, snapshot.baseline).values() if snapshot.spec.confirm else ()
+    baseline_runs = [run for run in runs if run and run.role == "confirmation"]
+    for trial in [*baseline_runs, *snapshot.trials]:
         yield from _advance(plan, snapshot, state, budget, trial)
     if len(failures.failing_start(snapshot, state)) < failures.GIVE_UP_AFTER:
         yield from _search(plan, snapshot, state, budget)
@@ -67,7 +71,8 @@ def _decisions(plan: Plan, snapshot: Snapshot, state: EngineState, budget: Budge
     if state.running:
         return
     for trial in snapshot.trials:
-        if not trial.ending and failures.waits_for_check(snapshot, state, trial.key):  # and nothing can provide one
+        # Nothing is running, so no result will come that could test the slot.
+        if not trial.ending and failures.waits_for_check(snapshot, state, trial.key):
             yield failures.try_or_fail(snapshot, state, Run(trial, until=_goal(snapshot, state, budget, trial)))
     if won := winner(snapshot):
         yield from _score(snapshot, state, won.run, won.test_key)
@@ -78,7 +83,7 @@ def _is_idle(snapshot: Snapshot, state: EngineState, trial: Trial) -> bool:
 
 
 def _advance(plan: Plan, snapshot: Snapshot, state: EngineState, budget: Budget, trial: Trial) -> Iterator[Decision]:
-    """What a trial is due without competing for it."""
+    """The decision that a trial needs regardless of how it ranks among the others."""
     if trial.ending:
         if failures.gets_another_try(trial, state) and budget.last_step(trial) > trial.step:
             yield Reopen(trial)
@@ -86,13 +91,14 @@ def _advance(plan: Plan, snapshot: Snapshot, state: EngineState, budget: Budget,
         return
     elif not trial.settings:
         yield points.accept_or_refuse(plan, trial, state.conditions)
-    elif end := _ending(snapshot, trial):  # a kill may have come between an evaluation and the decision on it
+    elif end := _ending(snapshot, trial):  # the command may have been killed before deciding this
         yield end
     elif (until := _goal(snapshot, state, budget, trial)) > trial.step:
         yield failures.try_or_fail(snapshot, state, Run(trial, until=until))
 
 
 def _goal(snapshot: Snapshot, state: EngineState, budget: Budget, trial: Trial) -> int:
+    """The step up to which the trial may train without a promotion."""
     spec = snapshot.spec
     if trial.role != "candidate":
         return max(trial.reached, budget.last_step(trial))
@@ -105,7 +111,7 @@ def _goal(snapshot: Snapshot, state: EngineState, budget: Budget, trial: Trial) 
 
 
 def _owes_a_verdict(snapshot: Snapshot) -> bool:
-    """Whether a budget ended in mid-confirmation. A larger one goes to that first, and to more trials only then."""
+    """Whether the budget ran out during the confirmation. A larger budget finishes that before it adds trials."""
     has_ended = bool(snapshot.closed) and all(trial.ending for trial in snapshot.trials)
     if not snapshot.spec.has_budget or not has_ended:
         return False

@@ -22,7 +22,7 @@ class Limits:
 
 @dataclass(frozen=True)
 class Pace:
-    """What is known of how long things take."""
+    """The measured durations, in seconds, from which the limits are derived."""
 
     stall_seconds: float | None = None
     own: float = 0  # the trial's longest interval
@@ -31,26 +31,30 @@ class Pace:
     is_script: bool = False
 
     def after(self, evaluation: Evaluation) -> Pace:
-        """A script may print its first value before it trains, and do anything after its last. So it gets more time."""
+        """The pace, updated by an evaluation.
+
+        A script may print its first value before it trains, and do anything after its last. So its first interval is
+        ignored, and the others count as `others`, which gives longer limits.
+        """
         if not self.is_script:
             return replace(self, own=max(self.own, evaluation.seconds))
         return replace(self, others=max(self.others, evaluation.seconds)) if evaluation.step > 1 else self
 
     def as_known_good(self) -> Pace:
-        """For a setting that has run before. A script's first value may take far longer than its later ones."""
+        """The pace for settings that have run before. A script's first value may take far longer than later ones."""
         return self if self.is_script else replace(self, own=self.others)
 
     @property
     def _patience(self) -> int:
-        """A derived limit may just have been too short, so each stall doubles it."""
+        """The factor on derived limits. Each stall doubles it, in case the limit was simply too short."""
         return int(2**self.stalls)
 
     def for_preflight(self) -> Limits:
-        """Nothing in it waits for anything but the card."""
+        """The preflight waits only for the GPU, so its limit is short."""
         return Limits(idle=self.stall_seconds or _PREFLIGHT_SECONDS)
 
     def for_start(self) -> Limits:
-        """Preparing may download or compute for hours, so only doing nothing is a stall."""
+        """Preparing may download or compute for hours, so only inactivity counts as a stall."""
         return Limits(idle=self.stall_seconds or _LEAST_SECONDS * self._patience)
 
     def for_interval(self) -> Limits:
@@ -75,5 +79,6 @@ def _longest(*trials: Trial, skipping: int = 0) -> float:
 
 def pace(snapshot: Snapshot, trial: Trial, stalls: int) -> Pace:
     if snapshot.spec.is_script:
-        return Pace(snapshot.spec.stall_seconds, 0, _longest(*snapshot.everything, skipping=1), stalls, is_script=True)
-    return Pace(snapshot.spec.stall_seconds, _longest(trial), _longest(*snapshot.everything), stalls)
+        others = _longest(*snapshot.everything, skipping=1)
+        return Pace(snapshot.spec.stall_seconds, others=others, stalls=stalls, is_script=True)
+    return Pace(snapshot.spec.stall_seconds, own=_longest(trial), others=_longest(*snapshot.everything), stalls=stalls)
