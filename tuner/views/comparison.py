@@ -1,4 +1,4 @@
-"""A comparison in words and as rows of text, which the page, the terminal and the paper's tables all show."""
+"""A comparison as sentences and tables of text, shared by the page, the terminal and the tables for a paper."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -10,7 +10,7 @@ from tuner.analysis.result import protocol_suffix
 from tuner.views import words
 
 _ALL_PAIRS_UP_TO = 6  # entries; beyond that, only the pairs with the best one are listed
-_UNEQUAL = 1.25  # times the least compute
+_UNEQUAL = 1.25  # searches count as unequal if one used this many times the compute of another
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Table:
 
 
 def best(comparison: Comparison) -> Entry:
-    """By its mean. One without confirmation may just have been lucky, so the confirmed ones come first."""
+    """The entry with the best mean. Confirmed entries come first, because an unconfirmed value may be luck."""
     sign = 1 if comparison.objective.mode == "min" else -1
     return min(comparison.searches, key=lambda entry: (not entry.confirmed, sign * entry.mean))
 
@@ -32,7 +32,8 @@ def _formatter(comparison: Comparison) -> Callable[[float], str]:
     largest = max(abs(entry.mean) for entry in entries) or 1
     spread = min((entry.std for entry in entries if entry.std), default=largest / 100)
     decimals = max(0, 1 - math.floor(math.log10(max(spread, largest / 10_000))))
-    return lambda value: f"{value:.{decimals}f}" if decimals < 9 and largest < 1e9 else f"{value:.4g}"
+    style = f".{decimals}f" if decimals < 9 and largest < 1e9 else ".4g"
+    return lambda value: format(value, style)
 
 
 def _times(entries: Sequence[Entry]) -> list[str]:
@@ -63,7 +64,7 @@ def _means(comparison: Comparison) -> Table:
     better = "lower" if objective.mode == "min" else "higher"
     caption = (
         f"{objective.name}{protocol_suffix(objective)} over seeds; {better} is better. "
-        "Steps and workers' time are those of all trials, without any confirmation."
+        "Steps and Time (the workers' time) are totals over all trials, without the confirmation."
     )
     return Table(caption, list(columns), [list(row) for row in zip(*columns.values(), strict=True)])
 
@@ -92,7 +93,7 @@ def tables(comparison: Comparison) -> list[Table]:
 
 
 def _quoted(name: str) -> str:
-    """Or a search called none would turn a sentence around."""
+    """Without quotes, a search called none would change the meaning of a sentence."""
     return f"“{name}”"
 
 
@@ -105,11 +106,15 @@ def _listed(names: Sequence[str]) -> str:
 
 def headline(comparison: Comparison) -> str:
     leader = best(comparison).name
-    verdicts = {p.b if p.a == leader else p.a: p.verdict for p in comparison.pairs if leader in (p.a, p.b)}
+    verdicts = {}
+    for pair in comparison.pairs:
+        if leader in (pair.a, pair.b):
+            other = pair.b if pair.a == leader else pair.a
+            verdicts[other] = pair.verdict
     beaten = [name for name, verdict in verdicts.items() if verdict in ("better", "worse")]
     close = [name for name, verdict in verdicts.items() if verdict == "unclear"]
     if not beaten and not close:
-        return "No verdict: that takes runs on several seeds on both sides, which were not picked for their values."
+        return "No verdict: both sides need runs on several seeds, and these must not be selected by their results."
     if not beaten:
         return f"Unclear: the lead of {_quoted(leader)} over {_listed(close)} could be luck."
     doubt = f" Its lead over {_listed(close)} could be luck." if close else ""
@@ -117,12 +122,12 @@ def headline(comparison: Comparison) -> str:
 
 
 def scope(is_grid: bool) -> str:
-    """What a verdict does not say."""
+    """The limits of a verdict."""
     if is_grid:
-        return "Each run counts by its best evaluation, which flatters every run a little."
+        return "Each run counts by its best evaluation, so all values are slightly optimistic."
     return (
-        "This compares each search's winner. The intervals cover the luck of seeds, but not that of the searches: "
-        "run again, a search may find better or worse settings."
+        "This compares each search's winner. The intervals cover the variation between seeds, but not that between "
+        "searches: if you repeat a search, it may find better or worse settings."
     )
 
 
@@ -136,7 +141,7 @@ def _compute_notes(entries: Sequence[Entry]) -> list[str]:
         given = [getattr(entry.budget, key) for entry in entries]
         if len(set(given)) > 1:
             each = _each(entries, ["unset" if value is None else f"{value:,}" for value in given])
-            notes.append(f"The budgets differ in {key}: {each}. A gap may come from that.")
+            notes.append(f"The budgets differ in {key}: {each}. This may explain a difference.")
     steps, seconds = [entry.spent.steps for entry in entries], [entry.spent.seconds for entry in entries]
     if max(steps) > _UNEQUAL * min(steps):
         notes.append(f"The searches trained unequal numbers of steps: {_each(entries, [f'{n:,}' for n in steps])}.")
@@ -147,7 +152,7 @@ def _compute_notes(entries: Sequence[Entry]) -> list[str]:
 
 def _identical_notes(entries: Sequence[Entry]) -> list[str]:
     names = [entry.name for entry in entries if entry.identical_runs]
-    return [f"Different seeds gave identical runs, which are no evidence: {_listed(names)}."] if names else []
+    return [f"Different seeds gave identical runs, so they prove nothing: {_listed(names)}."] if names else []
 
 
 def search_notes(comparison: Comparison) -> list[str]:

@@ -23,11 +23,15 @@ def named_points(snapshot: Snapshot) -> dict[str, Point]:
     named: dict[str, Point] = {}
     for point in points:
         name = _name(snapshot, point)
-        named[f"{name} (trial {point.best.number})" if name in named else name] = point
+        if name in named:
+            name = f"{name} (trial {point.best.number})"
+        named[name] = point
     return named
 
 
 def contenders(snapshot: Snapshot) -> list[Contender]:
     """Empty unless the search is a grid with seeds, and has two points to compare."""
     points = named_points(snapshot) if has_several_seeds(snapshot) else {}
-    return [of_point(name, snapshot, point) for name, point in points.items()] if len(points) > 1 else []
+    if len(points) < 2:
+        return []
+    return [of_point(name, snapshot, point) for name, point in points.items()]

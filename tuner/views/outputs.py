@@ -27,7 +27,7 @@ def write_report(folder: Folder, snapshot: Snapshot, store: Store) -> None:
 
 
 def write_best(folder: Folder, won: Winner, store: Store) -> None:
-    """Raises `Damaged`, and then leaves `best/` as it is."""
+    """Replaces `best/`. If the checkpoint is damaged, it raises `Damaged` and leaves `best/` unchanged."""
     best = folder.best
     new, old = (best.with_name(f".best.{uuid4().hex[:8]}.tmp") for _ in range(2))
     try:
@@ -43,27 +43,29 @@ def write_best(folder: Folder, won: Winner, store: Store) -> None:
 
 def _best_spec(snapshot: Snapshot, won: Winner) -> dict[str, Any]:
     spec = snapshot.spec.to_data()
-    # The baseline's supply those that do not change a result.
+    # The spec's own config supplies the settings that are not recorded, as they do not change a result.
     settings = spec["config"] | recorded_settings(snapshot, won.run)
     nested = {key.partition(".")[0] for key in settings if "." in key}
     given = snapshot.header.origin.given if snapshot.header.origin else ()
-    # Stars would be refused. Where they stand for a default, the trainer can fill it in again.
+    # A masked secret (***) would be refused. If it stands for a default, leave it out, and the trainer fills it in.
     defaults = {key for key, value in settings.items() if is_masked(value, True) and f"config.{key}" not in given}
     resources = spec["resources"]
     if resources["processes"] == snapshot.spec.resources.default_processes:
         del resources["processes"]  # so that it follows another number of GPUs
+    left_out = {"steps", "seed", *nested, *defaults}
     return {
         "name": f"{spec['name']}-best"[-120:],
         **{key: spec[key] for key in ("trainer", "trainer_path", "stall_seconds") if spec[key]},
-        "config": {key: value for key, value in settings.items() if key not in {"steps", "seed", *nested, *defaults}},
-        **{key: spec[key] for key in ("steps", "evaluate_every")},
+        "config": {key: value for key, value in settings.items() if key not in left_out},
+        "steps": spec["steps"],
+        "evaluate_every": spec["evaluate_every"],
         "resources": resources,
         "seed": settings["seed"],
     }
 
 
 def write_best_spec(folder: Folder, snapshot: Snapshot, won: Winner) -> None:
-    """The spec that trains the handed-over run again."""
+    """Writes the spec that repeats the run behind `best/`."""
     with replacing(folder.best_spec) as draft:
         YAML().dump(_best_spec(snapshot, won), draft)
 

@@ -12,7 +12,7 @@ _FORMAT = TypeAdapter(Forecast)
 
 
 def write(folder: Folder, forecast: Forecast) -> None:
-    with suppress(OSError):  # a full disk is reported where it costs more
+    with suppress(OSError):  # a full disk is reported when the record or a checkpoint is written
         write_text(folder.progress, _FORMAT.dump_json(forecast).decode())
 
 

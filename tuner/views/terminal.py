@@ -18,20 +18,20 @@ from tuner.policy import asha
 from tuner.policy.forecast import Forecast, confirmation_runs
 from tuner.record.folder import Command, Folder
 from tuner.record.model import Snapshot, Trial
-from tuner.spec.model import Params
+from tuner.spec.model import Params, Spec
 from tuner.support.command import spelt
 from tuner.support.files import nearby
 from tuner.support.redact import redact
 from tuner.views import comparison, words
 
-_LOG_SECONDS = 30
+_LIVE_SECONDS, _LOG_SECONDS = 0.2, 30  # between two updates of the progress
 _TABLE_ROWS = 40
 _LEADERS = _FAILURES = 5
 _STYLES = {"completed": "green", "stopped": "dim", "diverged": "yellow", "failed": "red", "unfinished": "cyan"}
 
 
 def _plain(text: str, style: str = "") -> Text:
-    """Users' text, which must neither act as markup nor steer the terminal."""
+    """Text that may come from a user: without secrets and control characters, and never read as markup."""
     return Text(words.one_line(redact(text)), style)
 
 
@@ -42,7 +42,8 @@ def _has_result(snapshot: Snapshot) -> bool:
 def _status(snapshot: Snapshot, forecast: Forecast) -> str:
     count = len(snapshot.trials)
     parts = [f"{count}/{forecast.trials} trials" if forecast.trials else words.counted(count, "trial")]
-    if paused := sum(not trial.ending and trial.key not in forecast.running for trial in snapshot.trials if trial.step):
+    begun = [trial for trial in snapshot.trials if trial.step and not trial.ending]
+    if paused := sum(trial.key not in forecast.running for trial in begun):
         parts[0] += f", {paused} paused"
     if snapshot.runs:
         planned = max(len(snapshot.runs), confirmation_runs(snapshot))
@@ -55,6 +56,14 @@ def _status(snapshot: Snapshot, forecast: Forecast) -> str:
     if forecast.seconds_left is not None:
         parts.append(f"about {words.duration(forecast.seconds_left)} left")
     return " | ".join(parts)
+
+
+def _asha_plan(spec: Spec) -> str:
+    rungs = ", ".join(map(str, asha.rungs(spec)))
+    if not rungs:
+        return "ASHA has no rung in the first half of the run, so it stops no trial."
+    action = "may stop a trial" if spec.is_script else "pauses and compares trials"
+    return f"ASHA {action} at step {rungs}."
 
 
 class Terminal:
@@ -87,12 +96,7 @@ class Terminal:
             each = "one GPU" if spec.resources.gpus else words.counted(spec.resources.threads, "thread")
             self.say(f"A trial trains in {spec.workers} processes, each with {each}.")
         if spec.asha:
-            rungs = ", ".join(map(str, asha.rungs(spec)))
-            self.say(
-                f"ASHA {'may stop a trial' if spec.is_script else 'pauses and compares trials'} at step {rungs}."
-                if rungs
-                else "ASHA has no rung in the first half, so it stops nothing."
-            )
+            self.say(_asha_plan(spec))
         for lesson in snapshot.header.lessons:
             self.say(f"Learning from {words.counted(len(lesson.curves), 'trial')} of {lesson.folder}.")
         if auto:
@@ -111,9 +115,11 @@ class Terminal:
             if trial.ending and (trial.key, trial.ending.time) not in self._announced:
                 self._announced.add((trial.key, trial.ending.time))
                 self._announce(snapshot, trial)
-        first_result = _has_result(snapshot) and not (self._shown and _has_result(self._shown))
+        had_result = self._shown is not None and _has_result(self._shown)
+        is_first_result = not had_result and _has_result(snapshot)
         self._shown = snapshot
-        if first_result or time.monotonic() - self._shown_at >= (0.2 if self._live.is_started else _LOG_SECONDS):
+        pause = _LIVE_SECONDS if self._live.is_started else _LOG_SECONDS
+        if is_first_result or time.monotonic() - self._shown_at >= pause:
             self._shown_at = time.monotonic()
             status = _status(snapshot, forecast())
             if self._live.is_started:
@@ -144,7 +150,7 @@ class Terminal:
     def _table(self, snapshot: Snapshot, most: int) -> Table:
         keys = list(dict.fromkeys(key for trial in snapshot.trials for key in trial.params))
         rows = table_rows(snapshot)
-        shown = [row for rank, row in enumerate(rows) if rank < most or row[0].role == "baseline"]
+        shown = [(trial, point) for rank, (trial, point) in enumerate(rows) if rank < most or trial.role == "baseline"]
         caption = f"{len(shown)} of {len(rows)} trials" if len(shown) < len(rows) else None
         table = Table(box=box.SIMPLE_HEAD, padding=0, caption=caption)
         mean_column = ["mean over seeds"] if has_several_seeds(snapshot) else []
@@ -158,12 +164,12 @@ class Terminal:
         return table
 
     def status(self, snapshot: Snapshot, forecast: Forecast | None, is_running: bool) -> None:
-        """`forecast` is the latest of the command that runs, or ran last."""
+        """`forecast` is the latest one from the command that is running, or that ran last."""
         is_over = not is_running and is_finished(snapshot)
         if is_running:
             state = "running" if forecast else "starting"
         else:
-            state = "finished" if is_over else "not running, and not finished. Its command continues it"
+            state = "finished" if is_over else "not running, and not finished. Run its command again to continue it"
         self.say(f"{snapshot.spec.name}: {state}", "bold")
         if forecast is None or is_over:
             forecast = Forecast(None if is_over else snapshot.spec.trials, frozenset(), None)
@@ -172,8 +178,9 @@ class Terminal:
         self.say(f"{_status(snapshot, forecast)} | {words.duration(snapshot.hours * 3600)} spent")
         if _has_result(snapshot):
             self._print(self._table(snapshot, _LEADERS))
-        for line in [words.headline(summarise(snapshot)), *words.findings(snapshot)] if is_over else []:
-            self.say(line)
+        if is_over:
+            for line in [words.headline(summarise(snapshot)), *words.findings(snapshot)]:
+                self.say(line)
         for line in words.troubles(snapshot):
             self.say(line, "yellow")
         broken = [trial for trial in snapshot.everything if trial.state in ("failed", "diverged")]
@@ -190,7 +197,9 @@ class Terminal:
             self.say(f"  {words.settings(result.best.params)}")
         for line in words.findings(snapshot):
             self.say(line)
-        if (won := winner(snapshot)) and (tested := snapshot.scores.get(won.test_key)) and tested.error:
+        won = winner(snapshot)
+        tested = snapshot.scores.get(won.test_key) if won else None
+        if tested and tested.error:
             self.say(f"The best checkpoint could not be loaded and tested: {tested.error}", "red")
         for line in words.troubles(snapshot):
             self.say(line, "yellow")
@@ -203,6 +212,8 @@ class Terminal:
         place = nearby(folder.path)
         self.say("")
         self.say(f"Results:  {place}/result.json, trials.csv" + (", best/ and best.yaml" if winner(snapshot) else ""))
-        self.say(f"Report:   {place}/report.html" if command == "run" else f"Report:   {spelt('report', str(place))}")
         if command == "run":
+            self.say(f"Report:   {place}/report.html")
             self.say(f"MLflow:   {mlflow_link or spelt('ui', str(place))}")
+        else:
+            self.say(f"Report:   {spelt('report', str(place))}")

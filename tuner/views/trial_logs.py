@@ -9,11 +9,11 @@ MAX_BYTES = 10 * 2**20
 
 
 def append(folder: Folder, name: str, text: str) -> None:
-    """A log that is full becomes `<name>.log.1`, in place of the one before it."""
+    """A full log is renamed to `<name>.log.1`, which replaces any older one."""
     if not text:
         return
     path = folder.logs / f"{name}.log"
-    with suppress(OSError):  # a full disk is reported where it costs more
+    with suppress(OSError):  # a full disk is reported when the record or a checkpoint is written
         folder.logs.mkdir(exist_ok=True)
         if path.exists() and path.stat().st_size > MAX_BYTES:
             path.replace(path.with_suffix(".log.1"))

@@ -47,6 +47,7 @@ def _settings(trial: Trial) -> dict[str, Any]:
 
 
 def _titles(names: Iterable[str], prefix: str, taken: list[str]) -> list[str]:
+    """Column titles for these names. A name that is taken gets `prefix`."""
     titles: list[str] = []
     for name in names:
         while name in taken or name in titles:
@@ -56,7 +57,7 @@ def _titles(names: Iterable[str], prefix: str, taken: list[str]) -> list[str]:
 
 
 def _keep_users_file(path: Path) -> None:
-    """The name is a common one for an export of one's own, and a spreadsheet may have saved edits under it."""
+    """Renames a `trials.csv` that we did not write: a user's own export, or ours as edited in a spreadsheet."""
     if is_file(path):
         with path.open("rb") as file:
             is_ours = file.read(len(_START)) == _START

@@ -7,7 +7,7 @@ from typing import Any
 from tuner.analysis.average import AverageShare, average_share
 from tuner.analysis.confirmation import Candidate, Confirmation
 from tuner.analysis.ranking import Point
-from tuner.analysis.result import BestCheckpoint, Result, Winner, protocol_suffix, summarise, winner
+from tuner.analysis.result import Best, BestCheckpoint, Result, Winner, protocol_suffix, summarise, winner
 from tuner.record.model import Snapshot, Trial
 from tuner.spec.model import Params, Spec
 from tuner.support.redact import redact
@@ -35,8 +35,11 @@ def settings(params: Params) -> str:
 
 
 def time_unit(seconds: float) -> tuple[str, int]:
-    """The one that suits a duration, with its seconds."""
-    return next((unit for unit in (("days", 86400), ("h", 3600), ("min", 60)) if seconds >= 2 * unit[1]), ("s", 1))
+    """The unit that suits a duration: its name, and its length in seconds."""
+    for name, length in (("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * length:
+            return name, length
+    return "s", 1
 
 
 def duration(seconds: float) -> str:
@@ -45,12 +48,12 @@ def duration(seconds: float) -> str:
 
 
 def size(count: float) -> str:
-    """Of bytes."""
+    """A number of bytes, in MB or GB."""
     return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.3g} MB"
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
 
 
 def one_line(text: str) -> str:
@@ -59,7 +62,7 @@ def one_line(text: str) -> str:
 
 
 def brief(reason: str) -> str:
-    """As a short sentence. A CUDA error is a whole paragraph, which the trial's log holds."""
+    """The reason as one short sentence. A CUDA error is a whole paragraph, and the trial's log has all of it."""
     short = textwrap.shorten(redact(reason), 200, placeholder=" …")
     return short if short.endswith((".", "…")) else f"{short}."
 
@@ -69,8 +72,12 @@ def who(trial: int) -> str:
 
 
 def budget(spec: Spec) -> str:
-    hours = [f"max_hours ({spec.max_hours:g})"] if spec.max_hours else []
-    return " and ".join(hours + ([f"total_steps ({spec.total_steps:,})"] if spec.total_steps else []))
+    given = []
+    if spec.max_hours:
+        given.append(f"max_hours ({spec.max_hours:g})")
+    if spec.total_steps:
+        given.append(f"total_steps ({spec.total_steps:,})")
+    return " and ".join(given)
 
 
 def extent(spec: Spec, trials: int | None, runs: int) -> str:
@@ -97,7 +104,7 @@ def limits(snapshot: Snapshot, possible_trials: int | None) -> list[str]:
     spec, count = snapshot.spec, len(snapshot.trials)
     lines = []
     if possible_trials == count and count < (spec.trials or math.inf):
-        lines.append(f"The space is used up: it has no other point beyond these {counted(count, 'trial')}.")
+        lines.append(f"The space is used up: every point has been tried, in {counted(count, 'trial')}.")
     if snapshot.baseline.state == "completed" and 1 < snapshot.baseline.step < spec.steps:
         printed = snapshot.baseline.step
         lines.append(
@@ -109,8 +116,8 @@ def limits(snapshot: Snapshot, possible_trials: int | None) -> list[str]:
         if any(not trial.ending for trial in snapshot.everything):
             lines.append("The budget ran out before the end. Raise it, and the same command finishes the search.")
         elif possible_trials != count:
-            beyond = ", by more than a new finalist's confirmation takes" if spec.confirm else ""
-            lines.append(f"To search on, raise the budget{beyond}, and run the same command.")
+            beyond = " by more than the cost of confirming a new finalist" if spec.confirm else ""
+            lines.append(f"To continue the search, raise the budget{beyond}, and run the same command.")
     return lines
 
 
@@ -125,14 +132,15 @@ def headline(result: Result) -> str:
         values = next(item.values for item in result.confirmation.candidates if item.trial == best.trial)
     else:
         values = result.points[0].values if result.points else []
-    seeds = f"{len(values)} {'new seeds' if best.confirmed and best.trial else 'seeds'}"
+    are_all_new = best.confirmed and best.trial != 0  # the baseline's seeds may include its run in the search
+    seeds = f"{len(values)} new seeds" if are_all_new else f"{len(values)} seeds"
     return f"Best: {who(best.trial)}, {objective.name} {spread(best.value, best.std)} over {seeds}{protocol}"
 
 
 def _verdict(confirmation: Confirmation, name: str) -> str:
     if confirmation.identical_runs:
         return (
-            "Unclear: different seeds gave identical runs, which are no evidence. Either the trainer ignores its seed, "
+            "Unclear: different seeds gave identical runs, so they prove nothing. Either the trainer ignores its seed, "
             f"or {name} is too coarse to tell runs apart. Difference in {name}: {confirmation.difference:+.3g}."
         )
     if confirmation.interval is None:
@@ -142,7 +150,7 @@ def _verdict(confirmation: Confirmation, name: str) -> str:
     sentence = {
         "better": f"Better: {finalist} beats the baseline.",
         "worse": f"Worse: even the best finalist, {finalist}, loses to the baseline.",
-        "unclear": f"Unclear: the gap between {finalist} and the baseline could be luck. More seeds would narrow it.",
+        "unclear": f"Unclear: the gap between {finalist} and the baseline could be luck. More seeds could settle it.",
     }[confirmation.verdict]
     low, high = confirmation.interval
     return f"{sentence} Difference in {name}: {confirmation.difference:+.3g}, 95% interval {low:+.3g} to {high:+.3g}."
@@ -187,39 +195,49 @@ def _script_findings(snapshot: Snapshot, won: Winner) -> list[str]:
     last = run.evaluations[-1]
     line = f"best/ is the {{output}} of {run.label} as the script left it, after step {last.step}."
     if last.step != peak.step:
-        line += f" There {name} was {number(last.value)}. Its best, {number(peak.value)}, came at step {peak.step}: "
-        line += "those weights are there only if the script kept them."
+        line += f" At that step {name} was {number(last.value)}. Its best, {number(peak.value)}, came at step "
+        line += f"{peak.step}: those weights are there only if the script kept them."
     return [line]
 
 
+def _confirmation_findings(spec: Spec, result: Result, confirmation: Confirmation) -> list[str]:
+    lines = [_verdict(confirmation, result.objective.name)]
+    if confirmation.earlier_verdict:
+        lines.append(
+            f"The verdict has changed from {confirmation.earlier_verdict} to {confirmation.verdict}. The runs are "
+            "the same, but release 0.1.0 assumed that all candidates vary equally between seeds."
+        )
+    for candidate in confirmation.candidates:
+        lines += _mishaps(candidate)
+    for candidate in confirmation.candidates:
+        is_baseline_or_best = result.best and candidate.trial in (0, result.best.trial)
+        if is_baseline_or_best and (also := candidate.also):
+            lines.append(f"Scored again, {who(candidate.trial)}: {spread(also.mean, also.std)} ({also.protocol})")
+    if spec.is_script:
+        lines.append("Each run counts by the best value that it printed, so all values are slightly optimistic.")
+    elif not confirmation.fresh_noise:
+        lines.append("The runs were scored without rescore(), so each value is optimistic: it is the run's best one.")
+    return lines
+
+
+def _unconfirmed_finding(spec: Spec, best: Best, trials: int) -> str:
+    picked = "evaluations" if best.std is None else "means"
+    line = f"This value is optimistic: it is the best of many noisy {picked}."
+    if trials <= 1:
+        return line
+    if spec.confirm:
+        return f"{line} It has not been confirmed on new seeds."
+    return f"{line} Add `confirm` to the spec to test it on new seeds."
+
+
 def findings(snapshot: Snapshot) -> list[str]:
-    """What follows the headline: the verdict first."""
+    """The lines after the headline, starting with the verdict."""
     spec, result = snapshot.spec, summarise(snapshot)
-    best, confirmation, lines = result.best, result.confirmation, []
-    if confirmation:
-        lines.append(_verdict(confirmation, result.objective.name))
-        if confirmation.earlier_verdict:
-            lines.append(
-                f"The verdict has changed from {confirmation.earlier_verdict} to {confirmation.verdict}. The runs are "
-                "the same, but release 0.1.0 assumed that all candidates vary equally between seeds."
-            )
-        lines += [line for candidate in confirmation.candidates for line in _mishaps(candidate)]
-        lines += [
-            f"Scored again, {who(candidate.trial)}: {spread(also.mean, also.std)} ({also.protocol})"
-            for candidate in confirmation.candidates
-            if (also := candidate.also) and best and candidate.trial in (0, best.trial)
-        ]
-        if spec.is_script:
-            lines.append("Each run counts by the best value that it printed, which flatters every run a little.")
-        elif not confirmation.fresh_noise:
-            lines.append(
-                "The runs were scored without rescore(), so each run's value is optimistic by the choice of its step."
-            )
+    best, lines = result.best, []
+    if result.confirmation:
+        lines += _confirmation_findings(spec, result, result.confirmation)
     if best and not best.confirmed:
-        way_out = "No confirmation backs it." if spec.confirm else "Add `confirm` to the spec to test it on new seeds."
-        way_out = way_out if len(result.trials) > 1 else ""
-        picked = "evaluations" if best.std is None else "means"
-        lines.append(f"This value is optimistic: it is the best of many noisy {picked}. {way_out}".strip())
+        lines.append(_unconfirmed_finding(spec, best, len(result.trials)))
     if result.best_checkpoint:
         lines += _checkpoint_findings(result.best_checkpoint, result.objective.name)
     if share := average_share(result):
@@ -237,10 +255,11 @@ def failure(trial: Trial) -> str:
 
 
 def troubles(snapshot: Snapshot) -> list[str]:
-    """What went wrong, and what changed on the way."""
+    """Lines about failed and diverged runs, the trainer's notes, and accepted changes to its code."""
     lines = []
     for noun, group in (("trial", snapshot.trials), ("confirmation run", snapshot.runs)):
-        failed, diverged = (sum(trial.state == state for trial in group) for state in ("failed", "diverged"))
+        states = [trial.state for trial in group]
+        failed, diverged = states.count("failed"), states.count("diverged")
         if failed:
             lines.append(f"{failed} of {counted(len(group), noun)} failed. The errors are under logs/.")
         if diverged:

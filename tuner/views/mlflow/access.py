@@ -13,7 +13,7 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 from werkzeug import Request, Response
 from werkzeug.http import dump_cookie
 
-TOKEN_VARIABLE = "MLFLOW_TRACKING_TOKEN"  # MLflow's client sends it, too
+TOKEN_VARIABLE = "MLFLOW_TRACKING_TOKEN"  # MLflow's client reads the same variable
 _NO_TOKEN = "This server needs its token. Open the link with ?token=..., or set MLFLOW_TRACKING_TOKEN for a client.\n"
 _OTHER_ORIGIN = "This server does not answer pages from another origin.\n"
 _HIDE_ASSISTANT = (

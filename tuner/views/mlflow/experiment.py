@@ -1,4 +1,4 @@
-"""One MLflow experiment, brought up to date with the record. Every step can be repeated without doubling anything."""
+"""One MLflow experiment, brought up to date with the record. Repeating any step duplicates nothing."""
 
 from dataclasses import dataclass
 
@@ -32,7 +32,7 @@ class _Mirrored:
     has_images: bool = False
     has_reason: bool = False
     deleted: bool = False
-    seen: object = None  # the scores
+    seen: object = None  # the scores that were logged last
 
 
 class Experiment:
@@ -59,16 +59,18 @@ class Experiment:
                     has_reason="reason" in tags,
                     deleted=deleted,
                 )
-            elif not deleted:  # of a search that began again, or made twice by a call that timed out
+            elif not deleted:  # left by a restarted search, or duplicated by a call that timed out
                 client.delete_run(run.info.run_id)
 
     def _find(self, snapshot: Snapshot, group: Group, root: str | None) -> tuple[str, str]:
-        """The search's name, unless another search has it or it was deleted: MLflow never frees a name."""
-        search_id, base = snapshot.header.id, snapshot.spec.name + ("" if group == "trial" else "-confirmation")
+        """The experiment's name and id. A name gets a suffix if another search has it: MLflow never frees a name."""
+        search_id = snapshot.header.id
+        base = snapshot.spec.name if group == "trial" else f"{snapshot.spec.name}-confirmation"
         for name in [base, *(f"{base}-{search_id}{'+' * attempt}" for attempt in range(100))]:
             found = self._client.get_experiment_by_name(name)
             if found is None:
-                return name, self._client.create_experiment(name, root and f"{root}/{group}s", {SEARCH_TAG: search_id})
+                location = f"{root}/{group}s" if root else None
+                return name, self._client.create_experiment(name, location, {SEARCH_TAG: search_id})
             if found.lifecycle_stage == "active" and found.tags.get(SEARCH_TAG, search_id) == search_id:
                 self._client.set_experiment_tag(found.experiment_id, SEARCH_TAG, search_id)
                 return name, found.experiment_id
@@ -88,7 +90,7 @@ class Experiment:
         return None if mirrored.deleted else mirrored.run_id
 
     def commit(self, snapshot: Snapshot) -> None:
-        """After `mirror` for each trial. One that has gone back to an earlier checkpoint loses its former run."""
+        """Call it after `mirror`. A trial that went back to an earlier checkpoint has its former run deleted."""
         self._writer.flush()
         for uid in self._runs.keys() - {trial.uid for trial in snapshot.everything}:
             run = self._runs.pop(uid)
@@ -102,7 +104,7 @@ class Experiment:
             self._view = saved
 
     def mirror(self, snapshot: Snapshot, trial: Trial, interrupted: bool) -> None:
-        """After an error this object is out of step, and must be made anew."""
+        """Logs what the trial's run lacks. After an error, this object is out of date and must be replaced."""
         if not trial.settings and not trial.ending:
             return  # an enqueued point that is still waiting
         run = self._runs.setdefault(trial.uid, _Mirrored("", -1, "RUNNING"))
@@ -129,7 +131,8 @@ class Experiment:
             self._add_progress(batch, run, snapshot, trial)
         if has_other_status:
             self._add_state(batch, run, trial)
-            batch.status, batch.end_time = run.status, run.end_time = status, end_time
+            batch.status = run.status = status
+            batch.end_time = run.end_time = end_time
         if trial.ending and trial.role != "candidate":
             self._add_scores(batch, run, snapshot, trial)
         return batch
@@ -167,7 +170,9 @@ class Experiment:
         if run.has_reason and not trial.reason:  # from before another try
             self._client.delete_tag(run.run_id, "reason")
         run.has_reason = bool(trial.reason)
-        batch.tags |= {key: value for key, value in (("state", trial.state), ("reason", trial.reason)) if value}
+        batch.tags["state"] = trial.state
+        if trial.reason:
+            batch.tags["reason"] = trial.reason
         if trial.ending and trial.ending.traceback:
             batch.files["traceback.txt"] = trial.ending.traceback.encode()
 

@@ -19,7 +19,7 @@ _WINNER = " (winner)"  # after the run's name, which every table and chart shows
 
 
 class ExportFailed(Exception):
-    """The trainer's doing, so that trying MLflow again would not help."""
+    """The trainer failed to export, so trying MLflow again would not help."""
 
 
 def _save_model(plan: Plan, won: Winner, folder: Folder, to: Path) -> None:
@@ -48,7 +48,8 @@ def _register(client: MlflowClient, name: str, run_id: str, path: str, checkpoin
         if error.error_code != "RESOURCE_ALREADY_EXISTS":
             raise
     versions = client.search_model_versions(f"run_id = '{run_id}'")
-    version = next((item for item in versions if item.name == name and item.tags.get(_CHECKPOINT) == checkpoint), None)
+    matching = (item for item in versions if item.name == name and item.tags.get(_CHECKPOINT) == checkpoint)
+    version = next(matching, None)
     if version is None:
         source = f"{client.get_run(run_id).info.artifact_uri}/{path}"
         version = client.create_model_version(name, source, run_id, tags={_CHECKPOINT: checkpoint})
@@ -59,7 +60,7 @@ def hand_over(
     client: MlflowClient, run_id: str, name: str, plan: Plan, snapshot: Snapshot, won: Winner, folder: Folder
 ) -> None:
     checkpoint, run = won.evaluation.checkpoint, client.get_run(run_id)
-    if snapshot.spec.is_script and not won.run.output:  # it may yet resume, in the same folder
+    if snapshot.spec.is_script and not won.run.output:  # it may still resume, and write to the same folder
         checkpoint += f"-{won.run.step}"
     for other in client.search_runs([run.info.experiment_id], "tags.best = 'true'"):
         if other.info.run_id != run_id:
@@ -82,4 +83,5 @@ def hand_over(
                 client.log_artifacts(run_id, scratch, path)
         client.set_tag(run_id, _CHECKPOINT, checkpoint)
     if score and score.can_export:
-        _register(client, slug(name) if "/" in name or ":" in name else name, run_id, f"{path}/model", checkpoint)
+        model_name = slug(name) if "/" in name or ":" in name else name
+        _register(client, model_name, run_id, f"{path}/model", checkpoint)

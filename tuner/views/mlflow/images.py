@@ -1,6 +1,6 @@
-"""Pictures under the names that MLflow's image grid reads.
+"""Pictures under the file names that MLflow's image grid reads.
 
-`log_image` would write the same, but with three calls for each, and under a random name, so that a retry doubles it.
+`log_image` writes the same files, but takes three calls for each, and its random names make a retry duplicate them.
 """
 
 import io
@@ -19,13 +19,13 @@ _PREVIEW = 256  # pixels, as MLflow's own
 
 
 def keys(trial: Trial) -> dict[str, str]:
-    """For each picture's name. A plus sign would end the key."""
+    """MLflow's key for each picture's name. A key must have no plus sign, which separates a file name's parts."""
     groups = (item.pictures for item in trial.pictured)
     return distinct(groups, lambda name: re.sub(r"[^\w-]", "_", name[:_LONGEST_KEY]) or "_")
 
 
 def _preview(png: bytes) -> tuple[str, bytes]:
-    """Its suffix and content. A small picture is its own, and stays sharp. So is a damaged one."""
+    """The preview's suffix and content. A small or damaged picture is used as its own preview."""
     with suppress(OSError, SyntaxError):  # Pillow raises either for a broken PNG
         image = Image.open(io.BytesIO(png))
         if max(image.size) > _PREVIEW:
@@ -41,7 +41,7 @@ def files(store: Store, trial: Trial, after_step: int) -> dict[str, bytes]:
     found: dict[str, bytes] = {}
     earlier: dict[str, str] = {}
     for item in trial.pictured:
-        if trial.output and item.step == trial.step:  # a script's last ones, which come with its end
+        if trial.output and item.step == trial.step:  # a script's last pictures are recorded only when it ends
             lacking = item.pictures
         else:
             lacking = dict(item.pictures.items() - earlier.items()) if item.step > after_step else {}

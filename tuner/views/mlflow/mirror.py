@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from tuner.views.mlflow.experiment import Experiment
 
 _SECONDS = 3
-_SERVER_SECONDS = 60  # how long a finished search waits for a server's progress, beside the time for its checkpoint
+_SERVER_SECONDS = 60  # how long a finished search waits for a server to make progress, plus upload time
 _SLOWEST_UPLOAD = 500_000  # bytes a second
 _HURRY_SECONDS = 8
 _PROGRESS_SECONDS = 5
@@ -40,20 +40,21 @@ class Mirror:
 
     @property
     def link(self) -> str | None:
-        """To the search on the user's own server. None: it is in the output folder."""
+        """The search's address on the user's own server. None if MLflow's database is in the output folder."""
         uri, experiment = tracking.server_uri(), self._experiments.get("trial")
         if uri and experiment and uri.startswith("http"):
             return f"{tracking.without_login(uri).rstrip('/')}/{view.page(experiment.id)}"
         return uri
 
     def finish(self) -> None:
-        """Catch up, and hand the winner over."""
+        """Waits until MLflow is up to date and has the winner, or until a server stops making progress."""
         size = folder_size(self._folder.best)
+        timeout = _SERVER_SECONDS + 2 * size / _SLOWEST_UPLOAD if tracking.server_uri() else None
         self._closing.set()
         before = -1
         while self._thread.is_alive() and self._mirrored != before:
             before = self._mirrored
-            self._thread.join(_SERVER_SECONDS + 2 * size / _SLOWEST_UPLOAD if tracking.server_uri() else None)
+            self._thread.join(timeout)
         self._say_if_behind()
 
     def interrupt(self, hurry: bool) -> None:
@@ -64,7 +65,7 @@ class Mirror:
 
     def _say_if_behind(self) -> None:
         if self._failing or self._thread.is_alive():
-            self._say(f"MLflow at {self._place} is not up to date. The same command catches it up.")
+            self._say(f"MLflow at {self._place} is not up to date. Run the same command again to update it.")
 
     def _follow(self) -> None:
         while True:
@@ -111,7 +112,9 @@ class Mirror:
         from tuner.views.mlflow.handover import ExportFailed, hand_over
 
         snapshot = self._record.snapshot
-        if (won := winner(snapshot)) and (run_id := self._experiments["trial"].run_id(won.trial)):
+        won = winner(snapshot)
+        run_id = self._experiments["trial"].run_id(won.trial) if won else None
+        if won and run_id:
             name = self._experiments["trial"].name
             try:
                 hand_over(self._client, run_id, name, self._plan, snapshot, won, self._folder)

@@ -1,4 +1,4 @@
-"""Users' names as MLflow takes them. Two that differ stay different."""
+"""Users' names in a form that MLflow accepts. Different names stay different."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -23,7 +23,7 @@ def best_name(objective: Objective) -> str:
 def distinct(
     groups: Iterable[Iterable[str]], clean: Callable[[str], str] = metric_name, reserved: Iterable[str] = ()
 ) -> dict[str, str]:
-    """A name that is taken gets a number. A later group, such as a later evaluation, changes no earlier name."""
+    """A clean, unique name for each name: one that is taken gets a number. A later group changes no earlier name."""
     names: dict[str, str] = {}
     taken = set(reserved)
     for group in groups:

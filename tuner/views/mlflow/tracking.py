@@ -30,10 +30,11 @@ def server_uri() -> str | None:
 
 
 def check_server_uri() -> None:
-    """No later catch-up could cure these, so they must not wait until the search has ended."""
+    """Refuses a URI that can never work, so that the user does not find out only when the search has ended."""
     if not (uri := server_uri()):
         return
-    is_folder = uri.lower().startswith("file:") or not ("://" in uri or uri.startswith(("databricks", "arn:")))
+    is_address = "://" in uri or uri.startswith(("databricks", "arn:"))
+    is_folder = uri.lower().startswith("file:") or not is_address
     if is_folder and os.environ.get("MLFLOW_ALLOW_FILE_STORE", "").lower() not in ("true", "1"):
         raise BadInput(
             f"MLFLOW_TRACKING_URI: {uri} would be a folder of files, which MLflow no longer writes to. Give "
@@ -62,7 +63,7 @@ def _with_login_in_variables(uri: str) -> str:
 
 
 def follow_move(database: Path, root: str) -> None:
-    """MLflow stores absolute locations. Point them into the folder as it lies now, in case it was moved or copied."""
+    """Updates the absolute locations that MLflow stores, in case the output folder was moved or copied."""
     with closing(sqlite3.connect(database, timeout=60)) as connection, connection:
         locations = [row[0] for row in connection.execute("SELECT artifact_location FROM experiments")]
         for old in {place.rpartition("/")[0] for place in locations} - {root}:

@@ -23,20 +23,23 @@ WHERE key = ? AND value = ? AND lifecycle_stage = 'active' AND artifact_location
 
 def table(objective: Objective, settings: Iterable[str]) -> dict[str, Any]:
     best = f"metrics.`{best_name(objective)}`"
-    searched = [f"params.`{name}`" for name in distinct([key] for key in settings).values()][:_MOST_SETTINGS]
+    names = list(distinct([key] for key in settings).values())
+    searched = [f"params.`{name}`" for name in names[:_MOST_SETTINGS]]
     columns = [best, *searched, "tags.`state`", "tags.`reason`"]
     order = {"orderByKey": best, "orderByAsc": objective.mode == "min"}
     return order | {"selectedColumns": columns, "columnOrder": columns, "columnWidths": {best: 190}}
 
 
 def charts(snapshot: Snapshot) -> dict[str, Any]:
-    """MLflow adds the other metrics' itself. Its image grid would start at step 0, where there is no picture."""
+    """The objective's curve and the samples. MLflow's own image grid would open at step 0, which has no picture."""
     shared = {"metricSectionId": _KEY, "runsCountToCompare": _CHARTED, "deleted": False, "isGenerated": False}
     curve = {"type": "LINE", "metricKey": metric_name(snapshot.objective.name), "xAxisKey": "step", "lineSmoothness": 0}
     cards = [shared | curve | {"uuid": f"{_KEY}-curve"}]
     if pictured := [trial for trial in snapshot.ranking()[:_CHARTED] if trial.pictured]:
-        first = next(iter(pictured[0].pictured[0].pictures))
-        key, step = images.keys(pictured[0])[first], min(trial.pictured[-1].step for trial in pictured)
+        best = pictured[0]
+        first_name = next(iter(best.pictured[0].pictures))
+        key = images.keys(best)[first_name]
+        step = min(trial.pictured[-1].step for trial in pictured)
         grid = {"type": "IMAGE", "imageKeys": [key], "step": step, "showRunParams": False}
         cards.insert(0, shared | grid | {"uuid": f"{_KEY}-samples"})
     section = {"uuid": _KEY, "name": "Trials", "display": True, "isReordered": True, "columns": 1, "cardHeight": 500}
@@ -49,12 +52,12 @@ def saved(state: dict[str, Any], time: float) -> str:
 
 
 def page(experiment_id: str) -> str:
-    """What follows the server's address."""
+    """The experiment's page, relative to the server's address."""
     return f"#/experiments/{experiment_id}/runs?workflowType=machine_learning&viewStateShareKey={_KEY}"
 
 
 def first_page(folder: Folder) -> str:
-    """That page in the folder's own database. One from release 0.1.0 gains the view."""
+    """The search's page in the folder's own database. A database from release 0.1.0 gets the saved view first."""
     owner = folder.owner()
     with closing(sqlite3.connect(folder.mlflow, timeout=60)) as connection, connection:
         found = connection.execute(_EXPERIMENT, (SEARCH_TAG, owner and owner.id)).fetchone()

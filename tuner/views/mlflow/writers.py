@@ -1,4 +1,4 @@
-"""Writes what runs lack to MLflow, in as few calls as it allows: each costs far more than its content."""
+"""Writes to MLflow in as few calls as possible, because a call's overhead is far larger than its content."""
 
 import tempfile
 from collections import defaultdict, deque
@@ -44,7 +44,7 @@ def _upload(files: dict[str, bytes], log_artifacts: Callable[[str], object]) -> 
 
 
 class Writer:
-    """Through MLflow's client, which has no call for several runs. So new ones are filled side by side."""
+    """Writes through MLflow's client. It has no call for several runs, so new runs are filled in parallel."""
 
     def __init__(self, client: MlflowClient, experiment: Experiment) -> None:
         self._client, self._experiment = client, experiment
@@ -52,7 +52,7 @@ class Writer:
         self._filling: deque[Future[None]] = deque()
 
     def create(self, name: str, start_time: int, tags: dict[str, str], batch: Batch) -> str:
-        """Returns the run's id. `tags` are there from its first moment. The rest is there after `flush`."""
+        """Creates a run with `tags`, and returns its id. `batch` is certain to be written only after `flush`."""
         run_id: str = self._client.create_run(self._experiment.experiment_id, start_time, tags, name).info.run_id
         if len(self._filling) == _AT_ONCE:
             self._filling.popleft().result()

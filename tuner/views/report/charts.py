@@ -45,12 +45,18 @@ def _add_grid(figure: go.Figure, snapshot: Snapshot, curve_of: Callable[[Trial],
 
 
 def _add_others(figure: go.Figure, curves: dict[str, list[Point]]) -> None:
-    """As one trace with gaps, and with a limited number of points, or a large search would make the page crawl."""
+    """Adds the other trials as one trace with few points, which keeps the page of a large search fast."""
     total = sum(map(len, curves.values()))
-    most = plot.MOST_POINTS if total <= _MOST_GREY_POINTS else min(plot.MOST_POINTS, _MOST_GREY_POINTS // len(curves))
-    drawn = [(label, point) for label, points in curves.items() for point in [*plot.thinned(points, most), None]]
-    style = plot.line(plot.OTHER, 1, total // 20)
-    plot.add(figure, "other trials", [point for _, point in drawn], [label for label, _ in drawn], **style)
+    most = plot.MOST_POINTS
+    if total > _MOST_GREY_POINTS:
+        most = min(most, _MOST_GREY_POINTS // len(curves))
+    drawn: list[Point | None] = []
+    labels: list[str] = []
+    for label, points in curves.items():
+        with_gap = [*plot.thinned(points, most), None]
+        drawn += with_gap
+        labels += [label] * len(with_gap)
+    plot.add(figure, "other trials", drawn, labels, **plot.line(plot.OTHER, 1, total // 20))
 
 
 def curves(snapshot: Snapshot, best: int | None, window: int = 1, against: str = "step") -> go.Figure:
@@ -65,13 +71,14 @@ def curves(snapshot: Snapshot, best: int | None, window: int = 1, against: str =
         _add_others(figure, {trial.label: drawn[trial.number] for trial in trials if trial.number not in (0, best)})
         for trial, name, colour in roles(snapshot, best):
             plot.add_line(figure, name, curve(trial, window, against), colour, 2.5)
-    for state, name, colour in (("stopped", "stopped by ASHA", plot.STOP), ("diverged", "diverged", plot.BROKE)):
+    for state, name, colour in (("stopped", "stopped by ASHA", plot.STOP), ("diverged", "diverged", plot.DIVERGED)):
         ended = [trial for trial in trials if trial.state == state]
         labels = [plot.text(f"{trial.label}: {trial.reason}") for trial in ended]
         marker = {"symbol": "x", "size": 8, "color": colour}
         plot.add(figure, name, [drawn[trial.number][-1] for trial in ended], labels, mode="markers", marker=marker)
-    for rung in rungs(snapshot.spec) if against == "step" else []:
-        figure.add_vline(rung, line=_RUNG)
+    if against == "step":
+        for rung in rungs(snapshot.spec):
+            figure.add_vline(rung, line=_RUNG)
     return figure
 
 
@@ -89,7 +96,7 @@ def metric(snapshot: Snapshot, best: int | None, name: str) -> go.Figure:
 
 
 def agreement(by_step: Sequence[Agreement]) -> go.Figure:
-    figure = plot.new_figure("step", "rank correlation with the end")
+    figure = plot.new_figure("step", "correlation with the final ranks")
     lower, upper = ([(item.step, item.interval[side]) for item in by_step] for side in (0, 1))
     plot.add_band(figure, "agreement", lower, upper, plot.STOP)
     plot.add_line(figure, "agreement", [(item.step, item.correlation) for item in by_step], plot.STOP)

@@ -52,8 +52,9 @@ def _differing_settings(contenders: Sequence[Contender]) -> text.Table:
     trials = [item.snapshot.trials[item.entry.trial] for item in contenders]
     keys = dict.fromkeys(key for trial in trials for key in [*trial.settings, *trial.params] if key != "seed")
     shown = {key: [trial.shown(key) for trial in trials] for key in keys}
-    rows = [[key, *map(words.number, values)] for key, values in shown.items() if len(set(map(identity, values))) > 1]
-    caption = "The settings in which they differ. A dash marks one that has no effect there."
+    differing = {key: values for key, values in shown.items() if len(set(map(identity, values))) > 1}
+    rows = [[key, *map(words.number, values)] for key, values in differing.items()]
+    caption = "The settings in which they differ. A dash means that the setting has no effect in that case."
     return text.Table(caption, ["Setting", *(item.entry.name for item in contenders)], rows)
 
 

@@ -50,8 +50,9 @@ def _longer(snapshot: Snapshot, trend: hints.Trend, place: Path) -> Hint:
     if spec.is_script and "{steps}" not in json.dumps(spec.config):
         return Hint(f"{text} Let the script train longer.")
     if starts_from:
-        folder = str(place) if re.fullmatch(r"\w*/[\w./-]*", str(place)) else json.dumps(str(place))  # --set reads YAML
-        way, change = "To train on from the best weights:", f"config.{starts_from}={folder}"
+        is_plain = re.fullmatch(r"\w*/[\w./-]*", str(place))
+        folder = str(place) if is_plain else json.dumps(str(place))  # quoted, because --set reads YAML
+        way, change = "To continue training from the best weights:", f"config.{starts_from}={folder}"
     else:
         way, change = "To train the winner again, twice as long:", f"steps={2 * spec.steps}"
     return Hint(f"{text} {way}", spelt("train", str(place / "best.yaml"), "--set", change, f"--output={place}-longer"))
@@ -59,5 +60,7 @@ def _longer(snapshot: Snapshot, trend: hints.Trend, place: Path) -> Hint:
 
 def advice(snapshot: Snapshot, compared: Sequence[Effects], place: Path) -> list[Hint]:
     """`place` is the output folder."""
-    trend = hints.still_improving(snapshot)
-    return [*map(_edge, hints.edges(snapshot, compared)), *([_longer(snapshot, trend, place)] if trend else [])]
+    found = [_edge(edge) for edge in hints.edges(snapshot, compared)]
+    if trend := hints.still_improving(snapshot):
+        found.append(_longer(snapshot, trend, place))
+    return found

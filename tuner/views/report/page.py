@@ -33,7 +33,7 @@ class _AtOneStep:
 
 
 def _searched(snapshot: Snapshot, found: effects.Effects) -> list[str]:
-    """The largest effect first."""
+    """The searched settings, the one with the largest effect first."""
     return [key for key in dict.fromkeys([*found.by_setting, *snapshot.spec.space]) if key != "seed"]
 
 
@@ -41,11 +41,12 @@ def _at_one_step(snapshot: Snapshot, best: int | None, found: effects.Effects) -
     section, known, keys = found.section, found.by_setting, _searched(snapshot, found)
     figures = [(key, setting_charts.setting(snapshot, best, section, key, known.get(key))) for key in keys]
     findings = {key: explanations.effect(snapshot, known.get(key)) for key in keys} if known else {}
-    return _AtOneStep(section.step, len(section.trials), findings, [item for item in figures if item[1].data])
+    with_data = [(key, figure) for key, figure in figures if figure.data]
+    return _AtOneStep(section.step, len(section.trials), findings, with_data)
 
 
 def _plane(snapshot: Snapshot, best: int | None, found: effects.Effects) -> Figures:
-    """Of the trainer's own pair if both are searched; otherwise of the two settings with the largest effects."""
+    """A map of two settings: the trainer's `plotted_together` if both are searched, else the two that matter most."""
     keys = _searched(snapshot, found)
     pair = [key for key in snapshot.header.plotted_together if key in keys]
     if len(keys) < 2:
@@ -93,14 +94,15 @@ def render(snapshot: Snapshot, store: Store, place: Path) -> str:
     shown |= {"Baseline": snapshot.baseline} if snapshot.trials else {}
     compared = effects.effects(snapshot) if len(snapshot.trials) > 1 and spec.space.keys() - {"seed"} else []
     unfinished = any(not trial.ending for trial in snapshot.everything)
-    to_come = 0 if snapshot.closed and not unfinished else spec.trials or 0  # a budget or the space may end it sooner
+    is_over = snapshot.closed and not unfinished  # a budget or a small space may end it before `trials`
+    planned = len(snapshot.trials) if is_over else max(spec.trials or 0, len(snapshot.trials))
     return fill(
         "page.html",
         title=result.name,
         snapshot=snapshot,
         result=result,
         ended=sum(trial.ending is not None for trial in snapshot.trials),
-        planned=max(to_come, len(snapshot.trials)),
+        planned=planned,
         unfinished=unfinished,
         headline=words.headline(result),
         findings=words.findings(snapshot),

@@ -25,7 +25,7 @@ def _picture(store: Store, caption: str, file: str) -> Picture | None:
 
 
 def strip(snapshot: Snapshot, store: Store, trial: Trial) -> list[Picture]:
-    """The trainer's first picture at a few moments, the trial's best among them, and then the real images."""
+    """The trainer's first picture at a few steps, including the trial's best, and then the real images."""
     shown = trial.pictured
     if not shown:
         return []
@@ -34,15 +34,14 @@ def strip(snapshot: Snapshot, store: Store, trial: Trial) -> list[Picture]:
     moments = {0, last // 4, last // 2, last}
     if shown.index(peak) not in moments and len(moments) == _MOMENTS:
         moments.remove(last // 2)
-    found = [
-        _picture(
-            store,
-            f"step {item.step}: {words.number(item.value)}{' (its best)' if item.step == best_step else ''}",
-            next(iter(item.pictures.values())),
-        )
-        for item in (shown[index] for index in sorted({*moments, shown.index(peak)}))
-    ]
-    if snapshot.spec.is_script:  # whose pictures have no fixed meanings
+    found = []
+    for index in sorted({*moments, shown.index(peak)}):
+        item = shown[index]
+        caption = f"step {item.step}: {words.number(item.value)}"
+        if item.step == best_step:
+            caption += " (its best)"
+        found.append(_picture(store, caption, next(iter(item.pictures.values()))))
+    if snapshot.spec.is_script:  # its pictures have no fixed names, so all are shown
         others = list(shown[-1].pictures.items())[1:]
         found += [_picture(store, name, file) for name, file in others if name != "real"]
     if "real" in peak.pictures:
@@ -61,7 +60,7 @@ def nearest(snapshot: Snapshot, store: Store) -> Picture | None:
 
 
 def side_by_side(contenders: Sequence[Contender], stores: Sequence[Store]) -> list[Picture]:
-    """The first picture of each one's best run, and the real images once."""
+    """The first picture of each contender's best run, and the real images once."""
     found, real = [], None
     for contender, store in zip(contenders, stores, strict=True):
         if shown := contender.best_run.pictured:

@@ -10,24 +10,29 @@ from plotly.colors import hex_to_rgb, qualitative
 
 from tuner.views import words
 
-BEST, BASELINE, OTHER, STOP, BROKE = "#0b6e4f", "#c8501e", "#a3adb8", "#4a5561", "#c1121f"
+BEST, BASELINE, OTHER, STOP, DIVERGED = "#0b6e4f", "#c8501e", "#a3adb8", "#4a5561", "#c1121f"
 PALETTE: list[str] = qualitative.D3 + qualitative.Dark24
-MOST_POINTS = 200  # of one line. A browser takes its time over each
+MOST_POINTS = 200  # in one line, since every point slows the browser down
 
 Point = tuple[Any, float]
 
 
 def text(value: Any) -> str:
-    """Plotly reads tags within labels."""
+    """The value as a label. It is escaped, because Plotly interprets HTML tags in labels."""
     return html.escape(words.number(value), quote=False)
 
 
 def scale(values: Sequence[Any]) -> dict[str, Any]:
-    """A log axis for positive numbers that span about a decade or more. Plotly's own ticks overlap up to three."""
+    """A log axis, if the values are positive and span about a decade or more."""
     if not values or not all(isinstance(value, int | float) and value > 0 for value in values):
         return {}
     ratio = max(values) / min(values)
-    return {"type": "log", "dtick": "D2" if ratio < 100 else 1 if ratio < 10_000 else None} if ratio > 8 else {}
+    if ratio <= 8:
+        return {}
+    # On a range of a few decades, Plotly's default ticks overlap.
+    if ratio < 100:
+        return {"type": "log", "dtick": "D2"}
+    return {"type": "log", "dtick": 1 if ratio < 10_000 else None}
 
 
 def new_figure(x: str, y: str, *, values: Sequence[float] = ()) -> go.Figure:
@@ -45,7 +50,7 @@ def new_figure(x: str, y: str, *, values: Sequence[float] = ()) -> go.Figure:
 
 
 def thinned(points: Sequence[Point], most: int = MOST_POINTS) -> list[Point]:
-    """Densest at the start, where a learning curve bends. Both ends stay, and the lowest and the highest."""
+    """About `most` points, densest at the start, where a learning curve bends. It keeps both ends and extremes."""
     if len(points) <= most:
         return list(points)
     values = [value for _, value in points]
@@ -72,7 +77,7 @@ def add_line(figure: go.Figure, name: str, points: Sequence[Point], colour: str,
 
 
 def add_band(figure: go.Figure, name: str, lower: Sequence[Point], upper: Sequence[Point], colour: str) -> None:
-    """`name` is that of the line which it belongs to."""
+    """Adds a shaded band to the line called `name`."""
     xs, ys = zip(*thinned(lower), *thinned(upper)[::-1], strict=True)
     shade = "rgba({}, {}, {}, 0.16)".format(*hex_to_rgb(colour))
     style = {"mode": "none", "fill": "toself", "fillcolor": shade, "hoverinfo": "skip", "showlegend": False}
@@ -81,7 +86,10 @@ def add_band(figure: go.Figure, name: str, lower: Sequence[Point], upper: Sequen
 
 def add_mean(figure: go.Figure, name: str, curves: Sequence[Sequence[Point]], colour: str) -> None:
     """The mean of several seeds, ± one standard deviation, over the steps that all reached."""
-    columns = [(at[0][0], [value for _, value in at]) for at in zip(*curves, strict=False)]
+    columns = []
+    for points in zip(*curves, strict=False):
+        xs, ys = zip(*points, strict=True)
+        columns.append((xs[0], ys))
     label = text(name) + (f" (mean of {len(curves)})" if len(curves) > 1 else "")
     if columns and len(curves) > 1:
         # On a log axis, a band must not reach 0.

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import plotly.graph_objects as go
@@ -18,8 +18,13 @@ from tuner.views.report.charts import roles
 _MOST_TRIALS = 400
 
 
+class _Dot(NamedTuple):
+    trial: Trial
+    value: float  # infinite if the trial has none
+
+
 class _Axis:
-    """A list's values lie evenly apart, since 0.99 and 0.999 would otherwise cover each other."""
+    """A setting's axis. The values of a list are spaced evenly, or 0.99 and 0.999 would overlap."""
 
     def __init__(self, snapshot: Snapshot, key: str, trials: Sequence[Trial]) -> None:
         self._key, self._dimension = key, snapshot.spec.space[key]
@@ -40,14 +45,15 @@ class _Axis:
         return {"type": "category", "categoryarray": list(dict.fromkeys(map(self.place, values)))}
 
 
-def _shown(snapshot: Snapshot, section: Section, best: int | None, *keys: str) -> list[tuple[Trial, float]]:
-    """The trials that have these settings, with their values. Of very many, every so many."""
+def _shown(snapshot: Snapshot, section: Section, best: int | None, *keys: str) -> list[_Dot]:
+    """The trials that have these settings, with their values. A large search is thinned to every n-th trial."""
     space, every = snapshot.spec.space, math.ceil(len(section.trials) / _MOST_TRIALS)
-    return [
-        (trial, snapshot.cost(cost))
-        for index, (trial, cost) in enumerate(zip(section.trials, section.costs, strict=True))
-        if (index % every == 0 or trial.number == best) and all(tried(trial, key, space[key]) for key in keys)
-    ]
+    shown = []
+    for index, (trial, cost) in enumerate(zip(section.trials, section.costs, strict=True)):
+        is_kept = index % every == 0 or trial.number == best
+        if is_kept and all(tried(trial, key, space[key]) for key in keys):
+            shown.append(_Dot(trial, snapshot.cost(cost)))
+    return shown
 
 
 def _add_effect(figure: go.Figure, snapshot: Snapshot, effect: Effect, axis: _Axis) -> None:
@@ -66,44 +72,44 @@ def _add_effect(figure: go.Figure, snapshot: Snapshot, effect: Effect, axis: _Ax
 
 def setting(snapshot: Snapshot, best: int | None, section: Section, key: str, effect: Effect | None) -> go.Figure:
     shown = _shown(snapshot, section, best, key)
-    finite = [(trial, value) for trial, value in shown if math.isfinite(value)]
+    finite = [dot for dot in shown if math.isfinite(dot.value)]
     axis = _Axis(snapshot, key, [trial for trial, _ in shown])
     values = [value for _, value in finite]
     figure = plot.new_figure(key, snapshot.objective.name, values=values).update_xaxes(axis.layout)
     if effect:
         _add_effect(figure, snapshot, effect, axis)
 
-    def add(name: str, pairs: list[tuple[Trial, float]], **marker: Any) -> None:
-        points, labels = [(axis.of(trial), value) for trial, value in pairs], [trial.label for trial, _ in pairs]
-        plot.add(figure, name, points, labels, mode="markers", marker=marker)
+    def add(name: str, dots: list[_Dot], **marker: Any) -> None:
+        points = [(axis.of(dot.trial), dot.value) for dot in dots]
+        plot.add(figure, name, points, [dot.trial.label for dot in dots], mode="markers", marker=marker)
 
-    add("trials", [pair for pair in finite if pair[0].number not in (0, best)], color=plot.STOP, size=6)
+    add("trials", [dot for dot in finite if dot.trial.number not in (0, best)], color=plot.STOP, size=6)
     worst = max(values, key=snapshot.cost, default=0)
-    add("no value", [(trial, worst) for trial, value in shown if math.isinf(value)], color=plot.BROKE, symbol="x")
+    add("no value", [_Dot(dot.trial, worst) for dot in shown if math.isinf(dot.value)], color=plot.DIVERGED, symbol="x")
     for trial, name, colour in roles(snapshot, best):
-        add(name, [pair for pair in finite if pair[0].number == trial.number], color=colour, size=11)
+        add(name, [dot for dot in finite if dot.trial.number == trial.number], color=colour, size=11)
     return figure.update_layout(showlegend=False)
 
 
 def plane(snapshot: Snapshot, best: int | None, section: Section, x: str, y: str) -> go.Figure:
     """Two settings as a map. Colour shows rank, since a few bad values would flatten any scale of values."""
     shown = _shown(snapshot, section, best, x, y)
-    ranked = sorted((pair for pair in shown if math.isfinite(pair[1])), key=lambda pair: snapshot.cost(pair[1]))
+    ranked = sorted((dot for dot in shown if math.isfinite(dot.value)), key=lambda dot: snapshot.cost(dot.value))
     across, up = (_Axis(snapshot, key, [trial for trial, _ in shown]) for key in (x, y))
     figure = plot.new_figure(x, y).update_xaxes(across.layout).update_yaxes(up.layout)
 
-    def add(name: str, pairs: list[tuple[Trial, float]], **style: Any) -> None:
-        points = [(across.of(trial), up.of(trial)) for trial, _ in pairs]
-        labels = [f"{trial.label}: {words.number(value)}" for trial, value in pairs]
+    def add(name: str, dots: list[_Dot], **style: Any) -> None:
+        points = [(across.of(dot.trial), up.of(dot.trial)) for dot in dots]
+        labels = [f"{dot.trial.label}: {words.number(dot.value)}" for dot in dots]
         plot.add(figure, name, points, labels, mode="markers", **style)
 
     ticks = sorted({0, len(ranked) // 4, len(ranked) // 2, 3 * len(ranked) // 4, len(ranked) - 1})
-    labels = [words.number(ranked[rank][1]) for rank in ticks] if ranked else []
+    labels = [words.number(ranked[rank].value) for rank in ticks] if ranked else []
     bar = {"title": plot.text(snapshot.objective.name), "title_side": "right", "tickvals": ticks, "ticktext": labels}
     marker = {"size": 13, "color": list(range(len(ranked)))[::-1], "colorscale": "Viridis", "colorbar": bar}
     add("trials", ranked[::-1], marker=marker, showlegend=False)  # the best last, so that they lie on top
-    add("no value", [pair for pair in shown if math.isinf(pair[1])], marker={"symbol": "x", "color": plot.BROKE})
+    add("no value", [dot for dot in shown if math.isinf(dot.value)], marker={"symbol": "x", "color": plot.DIVERGED})
     for trial, name, colour in roles(snapshot, best):
         ring = {"symbol": "circle-open", "size": 22, "color": colour, "line": {"width": 2.5}}
-        add(name, [pair for pair in shown if pair[0].number == trial.number], marker=ring)
+        add(name, [dot for dot in shown if dot.trial.number == trial.number], marker=ring)
     return figure
