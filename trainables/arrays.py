@@ -1,4 +1,4 @@
-"""Images as people hold them, in tensors and arrays of any layout, to our (N, H, W, 1 or 3) uint8. Imports no torch."""
+"""Converts tensors and arrays of any layout to (N, H, W, 1 or 3) uint8 images. It does not import torch."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -20,7 +20,7 @@ def as_array(images: Any) -> NDArray[Any]:
     if hasattr(images, "detach"):
         images = images.detach().cpu()
         images = images.float() if images.is_floating_point() else images
-    elif getattr(images, "mode", "L") != "L":  # PIL, whose palette would pass for grey levels
+    elif getattr(images, "mode", "L") != "L":  # a PIL image; palette indices would otherwise be read as grey levels
         images = images.convert("RGB")
     return np.asarray(images)
 
@@ -40,7 +40,7 @@ def as_batch(images: NDArray[Any]) -> NDArray[Any]:
 
 
 def batches_of(images: Any) -> Iterator[NDArray[Any]]:
-    """Of one tensor or array, or of many. A data loader's pairs count by their images."""
+    """The batches in one tensor or array, or in an iterable of them. Of an (images, labels) pair, only the images."""
     for item in [images] if hasattr(images, "shape") else images:
         first = item[0] if isinstance(item, tuple | list) else item
         if (array := as_array(first)).size:
@@ -48,9 +48,9 @@ def batches_of(images: Any) -> Iterator[NDArray[Any]]:
 
 
 def evident_range(low: float, high: float) -> ValueRange | None:
-    """The range of floats from their extremes, where those leave no doubt.
+    """The range of float images, if their minimum and maximum leave no doubt about it.
 
-    Values that are all positive may still come from a tanh, unless they stop just at 0.
+    Values that are all positive may still come from a tanh, unless their minimum is almost exactly 0.
     """
     if -1 - _ROUNDING <= low < -0.25 and high <= 1 + _ROUNDING:
         return -1, 1
@@ -59,18 +59,24 @@ def evident_range(low: float, high: float) -> ValueRange | None:
     return None
 
 
+def _guessed_range(batch: NDArray[Any]) -> ValueRange:
+    if batch.min() < -0.25:
+        return -1, 1
+    return (0, 255) if batch.max() > 2 else (0, 1)
+
+
 def as_picture(picture: Any) -> NDArray[np.uint8]:
-    """One image, or several on a grid. It is only looked at, so its range may be a guess."""
+    """One image, or several on a grid. It is only for display, so its range of values may be guessed."""
     if isinstance(picture, list | tuple):
         batch = np.concatenate(list(batches_of(picture)))
     elif (array := as_array(picture)).ndim == 3 and array.shape[2] <= 4:
-        batch = array[None, ..., : 3 if array.shape[2] > 2 else 1]  # without alpha
+        channels = 3 if array.shape[2] > 2 else 1  # without alpha
+        batch = array[None, ..., :channels]
     else:
         batch = as_batch(array)
     if not np.isfinite(batch).all():
         raise ValueError("it holds NaN or infinity")
-    low = -1 if batch.min() < -0.25 else 0
-    images = to_uint8(batch, (0, 255) if low == 0 and batch.max() > 2 else (low, 1))
+    images = to_uint8(batch, _guessed_range(batch))
     return images[0] if len(images) == 1 else grid(images[:_ON_A_GRID])
 
 

@@ -25,7 +25,7 @@ def cache_root() -> Path:
 
 
 def cached(name: str, version: str, fill: Callable[[Path], None]) -> Path:
-    """The folder that `fill` wrote for this version of `name`. It is whole or absent, and replaces other versions."""
+    """The folder that `fill` wrote for this version of `name`. It appears atomically, and replaces other versions."""
     home = cache_root() / name
     entry = home / version
     if entry.is_dir():
@@ -42,7 +42,7 @@ def cached(name: str, version: str, fill: Callable[[Path], None]) -> Path:
 
 @contextmanager
 def locked(file: Path) -> Iterator[None]:
-    """Speaks while it waits: a worker that does nothing at all would be ended as stalled."""
+    """Holds a file lock. It prints while it waits, because an inactive worker would be ended as stalled."""
     lock = FileLock(file)
     while not lock.is_locked:
         try:

@@ -1,4 +1,4 @@
-"""Downloads that show their progress, resume where they were cut off, and count only once their hash is right."""
+"""Downloads that show their progress, resume after an interruption, and are verified by their hash."""
 
 import hashlib
 import time
@@ -14,7 +14,7 @@ from trainables.notes import progress
 from trainables.protocol import SettingError
 
 STALL_SECONDS = 30
-PAUSES = (1, 3)  # seconds before each further try, while no try gains a byte
+PAUSES = (1, 3)  # seconds before each retry; the sequence restarts whenever a try makes progress
 _CHUNK_BYTES = 2**16
 
 
@@ -37,12 +37,12 @@ def downloads_folder() -> Path:
 
 
 def _places(name: str) -> list[Path]:
-    """Where a file may lie already. A cache that cannot be written may still have been filled."""
+    """Where the file may already be. A read-only cache may still contain it."""
     return list(dict.fromkeys([downloads_folder() / name, usual_root() / "downloads" / name]))
 
 
 def download(remote: Remote) -> Path:
-    """The file in the cache, fetched if it is missing or not as it should be."""
+    """The file in the cache. It is downloaded if it is missing or has the wrong hash."""
     if found := next(filter(remote.is_in, _places(remote.name)), None):
         return found
     target = downloads_folder() / remote.name
@@ -53,7 +53,7 @@ def download(remote: Remote) -> Path:
             return target
         if target.exists() and not partial.exists():
             target.rename(partial)  # most often a copy that was cut off
-        # Bytes from an earlier attempt may be the wrong ones, so a file that began with them gets a second chance.
+        # Bytes from an earlier attempt may be wrong, so a resumed download gets a second try from the start.
         for _ in range(2 if partial.exists() else 1):
             _complete(remote, partial)
             if remote.is_in(partial):
@@ -63,11 +63,12 @@ def download(remote: Remote) -> Path:
 
 
 def download_from_hub(repository: str, file: str) -> Path:
-    """A large file from Hugging Face, which publishes its hash. Its own client resumes no earlier run's download."""
+    """A large file from Hugging Face, verified by its published hash. The Hub's client cannot resume across runs."""
     from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
 
-    if isinstance(theirs := try_to_load_from_cache(repository, file), str):
-        return Path(theirs)
+    in_hub_cache = try_to_load_from_cache(repository, file)
+    if isinstance(in_hub_cache, str):
+        return Path(in_hub_cache)
     name = f"{repository}/{file}".replace("/", "--")
     if ours := next(filter(Path.is_file, _places(name)), None):
         return ours
@@ -85,7 +86,8 @@ def _complete(remote: Remote, partial: Path) -> None:
             if partial.stat().st_size > most:
                 pauses, most = iter(PAUSES), partial.stat().st_size
             is_final = error.response is not None and error.response.status_code < 500
-            if is_final or (pause := next(pauses, None)) is None:
+            pause = next(pauses, None)
+            if is_final or pause is None:
                 raise
         time.sleep(pause)
 
@@ -109,7 +111,7 @@ def _append(remote: Remote, partial: Path) -> None:
 
 @contextmanager
 def getting(key: str, what: str, way_out: str) -> Iterator[None]:
-    """Reports any failure against the setting `key`."""
+    """Turns any failure into a `SettingError` for the setting `key`."""
     try:
         yield
     except SettingError:

@@ -1,4 +1,4 @@
-"""Containers and clusters often give a job a home folder that it cannot write to."""
+"""A fallback for a home folder that cannot be written to, as is common in containers and on clusters."""
 
 import os
 import stat
@@ -16,7 +16,9 @@ def writable_or_spare(folder: Path, spare_name: str) -> Path:
     spare = Path(tempfile.gettempdir(), f"gan-tuner-{os.getuid()}")
     spare.mkdir(mode=0o700, exist_ok=True)
     about = spare.lstat()
-    if about.st_uid != os.getuid() or not stat.S_ISDIR(about.st_mode) or about.st_mode & 0o077:
+    is_own_folder = about.st_uid == os.getuid() and stat.S_ISDIR(about.st_mode)
+    is_open_to_others = about.st_mode & 0o077
+    if not is_own_folder or is_open_to_others:
         cause = f"{folder} cannot be written, and {spare} is not yours alone"
         raise SettingError("data", f"{cause}. Set TMPDIR or HOME to a folder of your own.")
     return spare / spare_name

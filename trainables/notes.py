@@ -28,7 +28,7 @@ def say_once(line: str) -> None:
 
 @contextmanager
 def collected() -> Iterator[list[str]]:
-    """The lines are gathered in place of being printed, so that a search can show a worker's on its terminal."""
+    """Collects the lines instead of printing them, so that a search can show a worker's lines on its terminal."""
     _collectors.append([])
     try:
         yield _collectors[-1]

@@ -22,7 +22,7 @@ def use_bf16(precision: Literal["auto", "bf16", "fp32"], device: torch.device) -
 
 
 def _older_switch(read: Callable[[], Any], default: Any) -> Any:
-    """torch refuses to read one once a script has used the newer `fp32_precision` in its place."""
+    """Reads one of torch's older precision flags. torch raises once a script has set the newer `fp32_precision`."""
     try:
         return read()
     except RuntimeError:
@@ -31,9 +31,9 @@ def _older_switch(read: Callable[[], Any], default: Any) -> Any:
 
 @contextmanager
 def full_precision() -> Iterator[None]:
-    """TF32 rounds fp32 to 10 bits. cuDNN uses it by default, and NVIDIA's containers turn it on for matrix products.
+    """Turns off TF32, and makes cuDNN deterministic.
 
-    cuDNN's algorithms are also fixed here, and always sum in one order.
+    TF32 rounds fp32 to 10 bits. cuDNN uses it by default, and NVIDIA's containers turn it on for matrix products.
     """
     backends: Any = torch.backends
     switches = backends.cuda.matmul, backends.mkldnn.matmul, backends.cudnn.conv, backends.cudnn.rnn
@@ -59,7 +59,7 @@ def full_precision() -> Iterator[None]:
 
 @contextmanager
 def training_algorithms(benchmark: bool) -> Iterator[None]:
-    """Only those of cuDNN's algorithms that always sum in one order. `benchmark` times them, and takes the fastest."""
+    """Allows only cuDNN's deterministic algorithms. With `benchmark`, cuDNN times them and uses the fastest."""
     cudnn = torch.backends.cudnn
     before = cudnn.deterministic, cudnn.benchmark
     cudnn.deterministic, cudnn.benchmark = True, benchmark

@@ -32,7 +32,7 @@ class Tally:
         self._finite_means(self._seen, step)
 
     def means(self, step: int) -> dict[str, float]:
-        """Of the losses that were added. Waits for the device, and raises `Diverged`."""
+        """The mean of each loss that was added. Waits for the device, and raises `Diverged` if one is not finite."""
         return self._finite_means(self.totals, step)
 
     def _finite_means(self, totals: Tensor, step: int) -> dict[str, float]:

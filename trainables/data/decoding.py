@@ -16,8 +16,8 @@ from trainables.data.sources import Source
 from trainables.data.survey import Survey
 
 _BATCH_PIXELS = 2**20
-_PIXELS_AT_ONCE = 64_000_000  # that all threads together decode: 0.5 GB
-_WORTH_THREADS = 100**2  # pixels. On smaller images Python takes most of the time, and threads only wait for each other
+_PIXELS_AT_ONCE = 64_000_000  # the limit for all threads together, about 0.5 GB
+_WORTH_THREADS = 100**2  # pixels; on smaller images most time is spent in Python, where threads do not help
 _MOST_THREADS = 8
 
 
@@ -25,10 +25,12 @@ def decode_all(source: Source, found: Survey, size: Size | None) -> Iterator[NDA
     """(N, H, W, C) batches in the order `source.order`: whole images, or with `size` their centres."""
     largest = found.most_pixels
     threads = max(1, min(_MOST_THREADS, os.cpu_count() or 1, _PIXELS_AT_ONCE // largest))
-    count = max(threads, _BATCH_PIXELS // max(largest, math.prod(height_and_width(size or 0))))
+    resized = math.prod(height_and_width(size or 0))
+    count = max(threads, _BATCH_PIXELS // max(largest, resized))
+    uses_threads = threads > 1 and largest >= _WORTH_THREADS
     read = partial(files.read_pixels, ranges=found.ranges, size=size, channels=found.channels)
     stream = source.stream()
     with ThreadPoolExecutor(threads) as pool:
         while chunk := list(islice(stream, count)):
-            images = pool.map(read, chunk) if threads > 1 and largest >= _WORTH_THREADS else map(read, chunk)
+            images = pool.map(read, chunk) if uses_threads else map(read, chunk)
             yield from (np.stack(list(alike)) for _, alike in groupby(images, key=np.shape))

@@ -1,4 +1,4 @@
-"""Values of more than 8 bits, brought to 8. A file does not say how many of its bits a sensor has filled."""
+"""Scales values of more than 8 bits to 8 bits. A file does not say how many of its bits the sensor used."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -12,20 +12,22 @@ from trainables.arrays import ValueRange, to_uint8
 Ranges = Mapping[str, ValueRange]
 
 _USUAL_WHITES = [2**bits - 1 for bits in (8, 10, 12, 14, 16)]
-_OVERSHOOT = 0.25  # as of a generator without a last activation
+_OVERSHOOT = 0.25  # how far values may exceed a range, as those of a generator without a final activation do
 _DARK = 1 / 8  # of a range
 
 
 def find_range(low: float, high: float) -> ValueRange:
-    """The first usual range that holds a set's extremes and that they use, or else the extremes themselves."""
+    """The first common range that the values fit and make use of, or else their own minimum and maximum."""
     if low >= -_OVERSHOOT and _DARK < high <= 1 + _OVERSHOOT:
         return 0, 1
     if -1 - _OVERSHOOT <= low < -_OVERSHOOT and high <= 1 + _OVERSHOOT:
         return -1, 1
-    white = next((white for white in _USUAL_WHITES if white * _DARK < high < white + 1), None)
-    if white and low >= 0:
-        return 0, white
-    return (min(low, 0), high) if high > min(low, 0) else (low, low + 1)
+    if low >= 0:
+        for white in _USUAL_WHITES:
+            if white * _DARK < high < white + 1:
+                return 0, white
+    black = min(low, 0)
+    return (black, high) if high > black else (low, low + 1)
 
 
 def is_dark(brightest: float, value_range: ValueRange) -> bool:

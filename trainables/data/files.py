@@ -1,4 +1,4 @@
-"""One image as users save it, to upright 8-bit pixels."""
+"""Decodes one image file to upright 8-bit pixels. A "deep" image is one with more than 8 bits per value."""
 
 import io
 import struct
@@ -23,18 +23,20 @@ SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", *_TIFF_SUFFIXES),
     *(".ppm", ".pgm", ".pbm", ".pnm", ".gif", ".avif", ".heic", ".heif", ".hif"),
 )
-# A download often has the wrong suffix, so any of these may lie behind one of the above.
+# A downloaded file often has the wrong suffix, so every format is tried for every suffix.
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF", "HEIF")
 _SHOWN_AS = {"MPO": "JPEG", "HEIF": "HEIC", "WEBP": "WebP", "PPM": "PPM or PGM"}
 _DAMAGE = (OSError, ValueError, TypeError, LookupError, SyntaxError, EOFError, RuntimeError, struct.error, zlib.error)
 _ORIENTATION = ExifTags.Base.Orientation
+# (photometric interpretation, channels), where 1 is grey with 0 as black, and 2 is RGB.
+_TIFF_LAYOUTS = ((1, 1), (1, 2), (1, 3), (2, 3), (2, 4))
 
 MOST_PIXELS = 220_000_000
 # Pillow holds 4 bytes a pixel, and twice that while it turns or crops. A larger image is read at an eighth of its side.
 MOST_WHOLE_PIXELS = 110_000_000
 
 register_heif_opener()
-if Image.MAX_IMAGE_PIXELS:  # its own limit would refuse a photo of 200 megapixels
+if Image.MAX_IMAGE_PIXELS:  # Pillow's default limit would refuse a photo of 200 megapixels
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MOST_PIXELS)
 
 
@@ -99,7 +101,7 @@ def _opened(stored: Stored) -> Iterator[ImageFile.ImageFile | Raster]:
     except SettingError:
         raise
     except _DAMAGE as error:
-        cause = f"it is no {FORMAT_NAMES}" if isinstance(error, UnidentifiedImageError) else str(error).strip()
+        cause = f"it is not a {FORMAT_NAMES}" if isinstance(error, UnidentifiedImageError) else str(error).strip()
         raise SettingError("data", f"cannot read the image {stored.name} ({cause}). Repair or remove it.") from error
 
 
@@ -114,7 +116,7 @@ def _identify(stored: Stored) -> ImageFile.ImageFile | None:
 
 
 def _raster(image: ImageFile.ImageFile, stored: Stored) -> Raster | None:
-    """Of deep colour, Pillow keeps only the highest 8 bits, in which 12-bit values are nearly black."""
+    """A deep image's values, else None. Pillow keeps only the top 8 bits, where 12-bit colour is nearly black."""
     if image.format == "TIFF":
         bits = np.max(image.getexif().get(ExifTags.Base.BitsPerSample, 1))
         return _tiff(stored) if bits > 8 and image.mode != "CMYK" else None
@@ -142,18 +144,18 @@ def _tiff(stored: Stored) -> Raster:
             raise ValueError("it holds no image")
         page = file.pages.first
         check_size(stored.name, page.imagewidth, page.imagelength)
-        if (page.photometric, page.samplesperpixel) not in ((1, 1), (1, 2), (1, 3), (2, 3), (2, 4)):
+        if (page.photometric, page.samplesperpixel) not in _TIFF_LAYOUTS:
             raise ValueError("its channels are neither grey, with 0 as black, nor RGB")
         values = page.asarray()
         values = np.moveaxis(values, 0, 2) if page.axes == "SYX" else np.atleast_3d(values)
         is_flat = values.shape == (page.imagelength, page.imagewidth, page.samplesperpixel)
         if not (is_flat and values.size and values.dtype.kind in "buif"):
-            raise ValueError("it is no flat image of real numbers")
+            raise ValueError("it is not a two-dimensional image of real numbers")
         return Raster(values, "TIFF", int(page.tags.valueof("Orientation", 1)), file.pages.is_multipage)
 
 
 def _orientation(image: Image.Image) -> int:
-    """From the header alone: to be sure that a PNG has none, Pillow would decode it."""
+    """The EXIF orientation, from the header only. Pillow would decode a whole PNG to look for it."""
     if "exif" not in image.info and image.format != "TIFF":
         return 1
     orientation = image.getexif().get(_ORIENTATION, 1)
@@ -161,7 +163,7 @@ def _orientation(image: Image.Image) -> int:
 
 
 def read_header(stored: Stored) -> Header:
-    """Decodes only a deep image."""
+    """The pixels are decoded only for a deep image."""
     with _opened(stored) as image:
         shown = _SHOWN_AS.get(str(image.format), str(image.format))
         if isinstance(image, Raster):
@@ -206,8 +208,9 @@ def _from_raster(raster: Raster, ranges: Ranges) -> Image.Image:
 def read_pixels(stored: Stored, ranges: Ranges, size: Size | None, channels: int) -> NDArray[np.uint8]:
     """(H, W, channels): the whole image, or with `size` its centre."""
     values = stored.content
-    if isinstance(values, np.ndarray) and values.shape[2] == channels:  # spares Pillow, which takes ten times as long
+    if isinstance(values, np.ndarray) and values.shape[2] == channels:  # skips Pillow, which takes ten times as long
         pixels = to_8_bits(values, ranges)
         return fit(pixels[None], size, channels)[0] if size else pixels
     image = decode(stored, ranges)
-    return (centre(image, size) if size else np.asarray(image))[..., :channels]
+    pixels = centre(image, size) if size else np.asarray(image)
+    return pixels[..., :channels]

@@ -26,7 +26,7 @@ _PUBLIC_FORMAT = "1"
 class Images:
     pixels: NDArray[np.uint8]  # (N, H, W, 1 or 3)
     labels: NDArray[np.int64] | None
-    name: str  # for protocols: the same wherever the same pixels lie
+    name: str  # for the objective's protocol; it depends on the pixels, not on their path
     digest: str
 
     def __len__(self) -> int:
@@ -77,7 +77,7 @@ def shared_classes(parts: tuple[Source, ...]) -> tuple[list[str], list[NDArray[n
 
 
 def survey_all(parts: tuple[Source, ...]) -> list[Survey]:
-    """Deep test images are scaled as the training images are."""
+    """A survey of each part. Deep test images get the training images' range of values."""
     surveys = [survey(part) for part in parts]
     return [found.model_copy(update={"ranges": found.ranges | surveys[0].ranges}) for found in surveys]
 
@@ -88,11 +88,13 @@ def hold_out(images: Images) -> tuple[Images, Images]:
     order = np.random.default_rng(0).permutation(len(images))
     held = np.zeros(len(images), dtype=bool)
     for label in np.unique(images.labels):
-        held[order[images.labels[order] == label][1::5]] = True
+        members = order[images.labels[order] == label]
+        held[members[1::5]] = True
     if not held.any():
         raise SettingError("data", "no class has a second image that could be held out")
-    train, test = (replace(images, pixels=images.pixels[part], labels=images.labels[part]) for part in (~held, held))
-    return replace(train, digest=f"{images.digest}-kept"), replace(test, digest=f"{images.digest}-held")
+    train = replace(images, pixels=images.pixels[~held], labels=images.labels[~held], digest=f"{images.digest}-kept")
+    test = replace(images, pixels=images.pixels[held], labels=images.labels[held], digest=f"{images.digest}-held")
+    return train, test
 
 
 def likely_shape(data: str, size: int | None) -> tuple[int, int]:
@@ -127,7 +129,8 @@ def _public(name: str, split: str, wanted: Size | None) -> Images:
         _write(entry, source, glance(source), size)  # all its images are alike
 
     entry = cached(f"images/{name}-{split}-{_spelt(size)}", _PUBLIC_FORMAT, fill)
-    return replace(_read(entry), name=name if _spelt(size) == str(own_size) else f"{name} at {_spelt(size)} px")
+    is_resized = _spelt(size) != str(own_size)
+    return replace(_read(entry), name=f"{name} at {_spelt(size)} px" if is_resized else name)
 
 
 def _write(entry: Path, source: Source, found: Survey, size: Size) -> None:

@@ -1,4 +1,4 @@
-"""The datasets that have a name."""
+"""The public datasets that `data` can name."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -42,13 +42,14 @@ def _read(name: str, split: str) -> tuple[NDArray[np.uint8], NDArray[np.int64] |
     archives = [Remote(source.url, source.filename, "md5", source.tgz_md5)]
     if name == "stl10":
         stl = _opened(name, source, archives, Path(), split=split)
-        return stl.data.transpose(0, 2, 3, 1), None if split == "unlabeled" else stl.labels.astype(np.int64)
+        labels = None if split == "unlabeled" else stl.labels.astype(np.int64)
+        return stl.data.transpose(0, 2, 3, 1), labels
     cifar = _opened(name, source, archives, Path(), train=split == "train")
     return cifar.data, np.asarray(cifar.targets, dtype=np.int64)
 
 
 def _opened(name: str, source: Any, archives: list[Remote], unpacked: Path, **split: Any) -> Any:
-    """One of torchvision's datasets. Its own download would start from nothing after every interruption."""
+    """One of torchvision's datasets. We download it ourselves, because torchvision cannot resume a download."""
     from torchvision.datasets.utils import extract_archive
 
     root, files = downloads_folder(), ", ".join(archive.name for archive in archives)

@@ -8,7 +8,7 @@ Size = int | tuple[int, int]  # the side of a square, or a height and a width
 
 
 def as_image(pixels: NDArray[np.uint8]) -> Image.Image:
-    """Of (H, W, C) pixels."""
+    """A PIL image of (H, W, C) pixels."""
     return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
 
 

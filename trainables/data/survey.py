@@ -1,4 +1,4 @@
-"""A first pass over a source, for what one image cannot tell: the size, the channels and the range of values."""
+"""A first pass over a source, to find what depends on all its images: size, channels and range of values."""
 
 import math
 from collections import Counter
@@ -61,13 +61,15 @@ class Survey(BaseModel):
         if size is None or self.shapes == {(width, height)}:
             return "kept at their size"
         is_cropped = any(wide * height != high * width for wide, high in self.shapes)
-        return f"{'cropped to the centre and ' if is_cropped else ''}resized to {width}×{height}"
+        resized = f"resized to {width}×{height}"
+        return f"cropped to the centre and {resized}" if is_cropped else resized
 
     def describe(self, source: Source, resizing: str) -> str:
         """What was read, what was skipped, and all that was done to the images."""
         by_area = sorted(self.shapes, key=math.prod)
         sizes = " to ".join(dict.fromkeys(f"{width}×{height}" for width, height in (by_area[0], by_area[-1])))
-        kind = f"{'grey' if self.channels == 1 else 'colour'} image{'s' if len(source) > 1 else ''}"
+        colour = "grey" if self.channels == 1 else "colour"
+        kind = f"{colour} images" if len(source) > 1 else f"{colour} image"
         formats = "" if "array" in self.formats else f" ({_listed(self.formats)})"
         lines = [f"Read {len(source):,} {kind} from {source.place}{formats}: {sizes} pixels, {resizing}."]
         lines += [
@@ -75,7 +77,9 @@ class Survey(BaseModel):
             for number_type, (black, white) in self.ranges.items()
         ]
         lines += [f"{change}: {self.counts[key]:,}." for key, change in _CHANGES.items() if self.counts[key]]
-        return " ".join(lines + ([f"Skipped: {_listed(source.skipped)}."] if source.skipped else []))
+        if source.skipped:
+            lines.append(f"Skipped: {_listed(source.skipped)}.")
+        return " ".join(lines)
 
 
 _CHANGES = {
@@ -90,7 +94,10 @@ _CHANGES = {
 def _listed(counts: Counter[str], most: int = 10) -> str:
     named = counts.most_common(most)
     rest = counts.total() - sum(count for _, count in named)
-    return ", ".join([f"{count:,} {kind}" for kind, count in named] + ([f"{rest:,} other"] if rest else []))
+    parts = [f"{count:,} {kind}" for kind, count in named]
+    if rest:
+        parts.append(f"{rest:,} other")
+    return ", ".join(parts)
 
 
 def survey(source: Source) -> Survey:
@@ -107,12 +114,12 @@ def survey(source: Source) -> Survey:
 
 
 def glance(source: Source) -> Survey:
-    """Of the first few images alone."""
+    """A survey of only the first few images."""
     return _look_at(islice(source.stream(), _GLANCED_AT))[0]
 
 
 class _Extremes:
-    """Of the deep images of one number type."""
+    """The lowest and highest values in the deep images of one number type."""
 
     def __init__(self) -> None:
         self.low, self.high = math.inf, -math.inf
@@ -154,8 +161,10 @@ def _is_grey(pixels: NDArray[Any]) -> bool:
 
 def _looks_grey(image: Image.Image) -> bool:
     """In strips, since a copy of a large photo would double the memory."""
+    if image.height <= _STRIP:
+        return _is_grey(np.asarray(image))
     strips = (image.crop((0, top, image.width, top + _STRIP)) for top in range(0, image.height, _STRIP))
-    return all(_is_grey(np.asarray(strip)) for strip in (strips if image.height > _STRIP else [image]))
+    return all(_is_grey(np.asarray(strip)) for strip in strips)
 
 
 def _look_at(images: Iterable[files.Stored]) -> tuple[Survey, dict[str, _Extremes]]:

@@ -1,6 +1,6 @@
-"""Differentiable augmentation (Zhao et al., 2020) of every image that D judges, so that D cannot learn a few by heart.
+"""Differentiable augmentation (Zhao et al., 2020) of every input of D, so that D cannot memorise a small dataset.
 
-Nothing here rotates or mirrors: rotation is the task's own signal, and mirroring is `flip`.
+It only shifts. Rotation would interfere with the rotation task, and mirroring is the setting `flip`.
 """
 
 from functools import cache

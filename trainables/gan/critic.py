@@ -1,4 +1,4 @@
-"""The one route into D: it augments the images, adds the rotation task's, and makes no pass that is not needed."""
+"""Every call of the discriminator D. It augments the images, adds those of the rotation task, and joins batches."""
 
 from collections.abc import Callable, Sequence
 
@@ -16,7 +16,7 @@ _JOINED_ON_CPU = 4096
 
 
 class Critic:
-    """Each call gives the (N,) real/fake logits of its batches. The two for updates also give the task's term."""
+    """Each call gives the (N,) real/fake logits of each batch. `for_*` also give the rotation task's loss term."""
 
     def __init__(self, config: GanConfig, networks: Networks) -> None:
         self.config = config
@@ -35,19 +35,21 @@ class Critic:
     def for_generator(
         self, batch: Batch, fake: Tensor, real: Tensor | None = None
     ) -> tuple[list[Tensor], Tensor | None]:
-        """Judges `real` only if it is given. The task takes its real images from the batch if not."""
+        """The logits of `fake`, and of `real` if it is given. Otherwise the task uses the real images of `batch`."""
         images = [self._augmented(batch, each) for each in (fake, real) if each is not None]
         if self.config.task == "none" or self.config.lambda_g == 0:
-            return self._judge(images, [])[0], None
+            logits, _ = self._judge(images, [])
+            return logits, None
         reals = self._augmented(batch, batch.real) if real is None else images[1]
         logits, classes = self._judge(images, self.task.generator_views(reals, images[0], batch.turns))
         return logits, self.task.generator_term(classes, batch.turns)
 
     def logits(self, batch: Batch, images: Tensor) -> Tensor:
-        return self._judge([self._augmented(batch, images)], [])[0][0]
+        (logits,), _ = self._judge([self._augmented(batch, images)], [])
+        return logits
 
     def features(self, *batches: Tensor) -> list[Tensor]:
-        """f(x) of each batch. Nothing is judged by them, so the images stay as they are."""
+        """f(x) of each batch. These are not real/fake decisions, so the images are not augmented."""
         return self.passes(self.discriminator.features, batches)
 
     def passes(self, network: Callable[[Tensor], Tensor], batches: Sequence[Tensor]) -> list[Tensor]:
@@ -55,7 +57,7 @@ class Critic:
         return [output for (output,) in self._run(lambda joined: [network(joined)], batches)]
 
     def _run(self, network: Callable[[Tensor], Sequence[Tensor]], batches: Sequence[Tensor]) -> list[Sequence[Tensor]]:
-        """The same for a network with several outputs."""
+        """Like `passes`, for a network with several outputs."""
         outputs: dict[int, Sequence[Tensor]] = {}
         for group in self._groups(batches):
             members = [batches[index] for index in group]
@@ -68,7 +70,7 @@ class Critic:
         return [outputs[index] for index in range(len(batches))]
 
     def _groups(self, batches: Sequence[Tensor]) -> list[list[int]]:
-        """Which batches share a call. Those that need no gradient stay apart, to be spared the backward pass."""
+        """Which batches share a call. Those without a gradient are joined separately, to skip their backward pass."""
         if batches[0].is_cpu and not self.fits_cache:
             return [[index] for index in range(len(batches))]
         groups: dict[bool, list[int]] = {}
@@ -84,14 +86,17 @@ class Critic:
         if not views:
             return self.passes(self.discriminator.real_logits, images), []
         places = {id(upright): place for place, upright in enumerate(images)}
-        # A view's first quarter is turned by 0. Without batch norm, the pass over its upright batch has judged those.
+        # The first quarter of a view is not rotated. Without batch norm, the upright batch gives the same logits.
         quarter = 0 if self.discriminator.has_batch_norm else len(images[0]) // TURNS
         known = [quarter if id(view.upright) in places else 0 for view in views]
         unseen = [view.images[count:] for view, count in zip(views, known, strict=True)]
         outputs = [Logits(*output) for output in self._run(self.discriminator, [*images, *unseen])]
         upright, rotated = outputs[: len(images)], outputs[len(images) :]
-        classes = [
-            torch.cat([upright[places[id(view.upright)]].classes[:count], rest.classes]) if count else rest.classes
-            for view, count, rest in zip(views, known, rotated, strict=True)
-        ]
+        classes = []
+        for view, count, rest in zip(views, known, rotated, strict=True):
+            if count:
+                reused = upright[places[id(view.upright)]].classes[:count]
+                classes.append(torch.cat([reused, rest.classes]))
+            else:
+                classes.append(rest.classes)
         return [logits.real for logits in upright], classes

@@ -16,7 +16,7 @@ from trainables.gan.rotation import TURNS
 
 
 class Stream(IntEnum):
-    """Uses of a seed that never share noise."""
+    """The uses of a seed. Each gets independent noise."""
 
     TRAINING = 0
     EVALUATION = 1
@@ -40,7 +40,7 @@ class Batch(NamedTuple):
     noise: Tensor  # (N, 128)
     mix: Tensor  # (N,) where the penalty's interpolates lie between real and fake
     turns: Tensor  # (N,) quarter turns, of which the first N // 4 are 0
-    picks: Tensor  # (N,) the release's draw from 4N rotated reals and N fakes
+    picks: Tensor  # the released code's choice among 4N rotated reals and N fakes
     shifts: Tensor  # (N, 2) the augmentation, which the i-th real and the i-th fake share
 
 
@@ -87,7 +87,7 @@ class Draws:
 
 
 def fits_on(device: torch.device, size: int) -> bool:
-    """Whether so many bytes of images leave most of a card to the networks, and to other trials."""
+    """Whether that many bytes of images leave most of the GPU's memory to the networks and to other trials."""
     return device.type != "cuda" or size <= torch.cuda.mem_get_info(device)[0] // 8
 
 

@@ -7,12 +7,12 @@ from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 
 def decay(half_life: float, steps: int) -> float:
-    """β after `steps` steps. The half-life is a share of them, so the average soon forgets the untrained start."""
+    """β after `steps` steps. The half-life is a fraction of them, so the average soon forgets the initial weights."""
     return float(0.5 ** (1 / (half_life * steps)))
 
 
 class Average:
-    """Batch norm keeps no running statistics here, so the parameters are all that there is to average."""
+    """Averages only the parameters, since batch norm keeps no running statistics here."""
 
     def __init__(self, generator: nn.Module, half_life: float) -> None:
         self.half_life = half_life

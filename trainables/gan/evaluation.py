@@ -1,4 +1,4 @@
-"""What a config's generator is measured against."""
+"""Scores a generator against the real images."""
 
 from collections.abc import Iterable
 from functools import cached_property
@@ -60,7 +60,11 @@ class Evaluator:
         return Objective(self.features.metric, "min", described)
 
     def prepare(self) -> None:
-        _ = self.images, self.config.probe and self.labelled, self.reference
+        """Loads every part now, which fills the cache and reports bad settings."""
+        _ = self.images
+        if self.config.probe:
+            _ = self.labelled
+        _ = self.reference
 
     @full_precision()
     def score(self, fakes: Iterable[NDArray[np.uint8]]) -> dict[str, float]:
@@ -84,8 +88,9 @@ class Evaluator:
     def _encode(self, discriminator: Discriminator, images: Images) -> tuple[Tensor, Tensor]:
         assert images.labels is not None
         count, size = min(len(images), self.config.probe_samples), self.config.batch_size
-        # Whole, shuffled batches: the statistics of a batch of one class would give that class away.
-        chosen = Order(len(images), 0).take(0, count + -count % size)
+        # Full, shuffled batches: with batch norm, a batch of one class would leak its label into the features.
+        padding = -count % size
+        chosen = Order(len(images), 0).take(0, count + padding)
         batches = (torch.from_numpy(images.pixels[part]).to(self.device) for part in chosen.reshape(-1, size))
         features = torch.cat([discriminator.features(to_float(batch)) for batch in batches])
         return features[:count], torch.from_numpy(images.labels[chosen[:count]]).to(self.device)

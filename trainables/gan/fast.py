@@ -17,10 +17,10 @@ _SMALL_MATRIX = 2**16
 
 
 def accelerate[Network: nn.Module](network: Network, batch_size: int, bf16: bool = False) -> Network:
-    """A twin that shares the network's parameters and buffers, so training one trains the other.
+    """A faster twin that shares the network's parameters and buffers, so training one trains the other.
 
-    It takes several batches joined into one tensor, and keeps their batch statistics apart. Once the weights have
-    changed, its `kernels_of` must forget.
+    It accepts several batches joined into one tensor, and keeps their batch statistics separate. After the weights
+    change, call `kernels_of(twin).forget()`.
     """
     shared: dict[int, Any] = {id(tensor): tensor for tensor in (*network.parameters(), *network.buffers())}
     twin = copy.deepcopy(network, shared)
@@ -54,14 +54,16 @@ class FastConv(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         plain = self.plain
         growth = {"same": 1, "up": 4, "deconv": 4}.get(plain.resampling, 0.25)
-        if not on_gpu(x) and plain.weight.shape[:2].numel() * x.shape[2] ** 4 * growth <= _SMALL_MATRIX:
+        entries = plain.weight.shape[:2].numel() * x.shape[2] ** 4 * growth
+        if not on_gpu(x) and entries <= _SMALL_MATRIX:
             matrix, bias, _ = self.kernels.matrix_of(plain, x.shape[2])
             side = math.ceil(x.shape[2] * growth**0.5)
-            return F.linear(flatten(x.to(matrix.dtype)), matrix, bias).view(len(x), side, side, -1).permute(0, 3, 1, 2)
+            flat = F.linear(flatten(x.to(matrix.dtype)), matrix, bias)
+            return flat.view(len(x), side, side, -1).permute(0, 3, 1, 2)
 
         kernel, bias, resampling = self.kernels.of(plain)
         x = x.to(kernel.dtype, memory_format=torch.channels_last)
-        # What still resamples is 1×1, and so may run on the smaller side.
+        # A kernel that was not folded is 1×1, so it can run at the smaller of the two resolutions.
         if resampling == "up":
             return F.interpolate(_convolve(x, kernel, bias), scale_factor=2.0)
         if resampling == "down":
@@ -101,7 +103,7 @@ class _Convolution(torch.autograd.Function):
             return None, None, None, None, None
         x, kernel = ctx.saved_tensors
         stride, padding = ctx.stride, ctx.padding
-        if torch.is_grad_enabled():  # only for a penalty, which needs no gradient but the images'
+        if torch.is_grad_enabled():  # only in a penalty, which needs just the gradient for the images
             left_over = (x.shape[-1] + 2 * padding - kernel.shape[-1]) % stride
             return F.conv_transpose2d(grad, kernel, None, stride, padding, left_over), None, None, None, None
         gradients = torch.ops.aten.convolution_backward(

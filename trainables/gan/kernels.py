@@ -21,7 +21,7 @@ class Kernel(NamedTuple):
 
 
 class Kernels:
-    """Made for all layers at once, and shared by every pass until `forget`, which must follow a change of weights."""
+    """Made for all layers at once, and reused by every pass. Call `forget` whenever the weights change."""
 
     def __init__(self, network: nn.Module, bf16: bool) -> None:
         self._layers = [layer for layer in network.modules() if isinstance(layer, Conv)]
@@ -68,20 +68,20 @@ def lay_out(network: nn.Module) -> None:
 
 
 def on_gpu(tensor: Tensor) -> bool:
-    """A function, so that tests can take the GPU's route on a CPU."""
+    """A function of its own, so that tests can run the GPU's code path on a CPU."""
     return not tensor.is_cpu
 
 
 @contextmanager
 def _with_gradients(layers: list[Conv]) -> Iterator[None]:
-    """Even for a network that is at rest, so that its update later in the step can use the same kernels."""
+    """Records gradients even for a frozen network, so that its update later in the step can reuse the kernels."""
     every = (parameter for layer in layers for parameter in (layer.weight, layer.bias))
-    at_rest = [parameter for parameter in every if parameter is not None and not parameter.requires_grad]
-    for parameter in at_rest:
+    frozen = [parameter for parameter in every if parameter is not None and not parameter.requires_grad]
+    for parameter in frozen:
         parameter.requires_grad = True
     with torch.enable_grad():
         yield
-    for parameter in at_rest:
+    for parameter in frozen:
         parameter.requires_grad = False
 
 
@@ -92,12 +92,12 @@ def _as_needed(kernel: Kernel, layer: Conv) -> Kernel:
 
 
 def _folds(layer: Conv) -> bool:
-    """Folding makes a 1×1 kernel four times the work, which only a GPU does faster than it resamples."""
+    """Whether to fold the resampling into the kernel. A 1×1 kernel gets four times the work, so only on a GPU."""
     return layer.resampling in ("up", "down") and (layer.weight.shape[-1] == 3 or on_gpu(layer.weight))
 
 
 def _folded(layer: Conv) -> Kernel:
-    """A kernel with 2×2 resampling as one of stride 2, larger by one. For 3×3: 4 products a pixel in place of 9."""
+    """Merges 2×2 resampling into a kernel of stride 2 that is larger by one. For 3×3: 4 products a pixel, not 9."""
     weight = layer.kernel()
     if not _folds(layer):
         return Kernel(weight, layer.bias, layer.resampling)

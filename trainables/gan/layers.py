@@ -1,4 +1,4 @@
-"""The layers that the networks are made of, each in its plain form. `fast.py` has the equivalents that train."""
+"""The layers of the networks, in their plain form. Training uses the faster equivalents in `fast.py`."""
 
 import math
 from collections.abc import Iterator
@@ -85,7 +85,7 @@ def convolve(x: Tensor, kernel: Tensor, bias: Tensor | None, resampling: Resampl
 
 
 def batch_norm(channels: int) -> nn.BatchNorm2d:
-    """Always on the batch's own statistics, so no pass leaves a trace."""
+    """It always uses the batch's own statistics, so a forward pass changes no state."""
     return nn.BatchNorm2d(channels, track_running_stats=False)
 
 

@@ -1,4 +1,4 @@
-"""Steps of Adam. Nothing here waits for the GPU before an interval ends."""
+"""The training loop. It waits for the GPU only at the end of an interval."""
 
 import gc
 from collections import Counter
@@ -28,7 +28,7 @@ _WARM_UP = 3
 
 
 class Loop:
-    """Takes a config after `without_auto`."""
+    """The config must have no `auto` left: see `GanConfig.without_auto`."""
 
     def __init__(self, config: GanConfig, networks: Networks, average: Average | None, pixels: Tensor) -> None:
         device = next(networks.parameters()).device
@@ -82,7 +82,7 @@ class Loop:
         with torch.autograd.set_multithreading_enabled(False), training_algorithms(self.method.config.cudnn_benchmark):
             self.method.step(self.draws, self._descend)
         for kernels in self.kernels.values():
-            kernels.forget()  # a captured step must make all that it reads
+            kernels.forget()  # a captured step must compute every kernel that it reads
 
     def _descend(self, name: str, compute: Callable[[], Loss]) -> None:
         parameters = self.parameters[name]
@@ -95,9 +95,10 @@ class Loop:
         self.kernels[name].forget()
         for parameter in parameters:
             parameter.grad = None
-        for part, value in (("loss", main), ("rotation", rotation)):
-            if value is not None:
-                self.tally.add(f"{part}_{name[0]}", value)
+        initial = name[0]
+        self.tally.add(f"loss_{initial}", main)
+        if rotation is not None:
+            self.tally.add(f"rotation_{initial}", rotation)
 
     def _replay(self, kind: str) -> None:
         side = _side_stream(self.draws.pixels.device)
@@ -110,7 +111,7 @@ class Loop:
             main.wait_stream(side)
             return
         if kind not in self._graphs:
-            gc.collect()  # now: an earlier trial's graph that is freed during the capture breaks it
+            gc.collect()  # freeing an earlier trial's graph during the capture would break it
             self._graphs[kind] = torch.cuda.CUDAGraph()
             with torch.cuda.graph(self._graphs[kind], stream=side):
                 self._step()
@@ -125,7 +126,7 @@ class Loop:
             optimiser = self.optimisers[name]
             optimiser.load_state_dict({**optimiser.state_dict(), "state": state})
             for parameter, loaded in optimiser.state.items():
-                # Fused Adam walks through memory, and a checkpoint's order may not be the parameter's.
+                # Fused Adam needs the moments in the parameter's memory layout, and a checkpoint's may differ.
                 for key in ("exp_avg", "exp_avg_sq"):
                     loaded[key] = torch.empty_like(parameter).copy_(loaded[key])
             optimiser.param_groups[0]["lr"] = self.rates[name]  # loading made a copy

@@ -85,11 +85,17 @@ class Networks(nn.Module):
     def __init__(self, config: GanConfig, side: int, channels: int) -> None:
         super().__init__()
         self.side, self.channels = side, channels
-        as_released, pooled = config.resnet_form == "release", config.method != "rpgan"
-        plan = _Plan(side, channels, config.width, task_of(config).classes, as_released, pooled)
+        plan = _Plan(
+            side,
+            channels,
+            config.width,
+            task_of(config).classes,
+            as_released=config.resnet_form == "release",
+            pooled=config.method != "rpgan",
+        )
         encoder, generator, self.discriminator = _FAMILIES[config.architecture](plan)
         self.generator = nn.Sequential(*generator)
-        self.encoder = nn.Sequential(*encoder if config.method == "distgan" else ())
+        self.encoder = nn.Sequential(*encoder) if config.method == "distgan" else nn.Sequential()
         for index, network in enumerate((self.generator, self.encoder, self.discriminator)):
             rng = np.random.default_rng([config.seed, index + 1])
             for layer in weighted_layers(network):
@@ -104,8 +110,8 @@ class _Plan:
     channels: int
     width: float
     classes: int
-    as_released: bool  # the ResNet's D
-    pooled: bool  # its real/fake head reads the sum over all pixels
+    as_released: bool  # whether the ResNet's D is that of the released code
+    pooled: bool  # whether the ResNet's real/fake head reads the sum over all pixels
 
     def flat_heads(self, channels: int, side: int) -> tuple[Head, Head]:
         return Head(channels, side, 1, pooled=False), Head(channels, side, self.classes, pooled=False)
@@ -177,7 +183,9 @@ def _cnn(plan: _Plan) -> _Family:
 def _resnet(plan: _Plan) -> _Family:
     """Table 6 below 48 pixels, and Table 7 from there."""
     if plan.side < 48:
-        counts, halving, keeping = plan.scaled(256, 256, 256, 256), plan.scaled(128, 128), plan.scaled(128, 128)
+        counts = plan.scaled(256, 256, 256, 256)
+        halving = plan.scaled(128, 128)  # D's blocks that halve the side
+        keeping = plan.scaled(128, 128)  # D's blocks that keep it
     else:
         counts = halving = plan.doubling(plan.stages + 1)
         keeping = plan.scaled(1024)

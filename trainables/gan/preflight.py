@@ -1,4 +1,4 @@
-"""A few real steps on noise: whether the device can train at all, and whether a CUDA graph is safe and pays."""
+"""A few training steps on noise, to test that the device works, and whether a CUDA graph is correct and faster."""
 
 from contextlib import suppress
 from time import perf_counter
@@ -16,14 +16,15 @@ from trainables.protocol import Diverged
 
 # A run of this length captures and replays each kind of step that a method has.
 STEPS = 20
-# Of the change that training made. Adam turns rounding in a gradient near 0 into a whole step, so runs drift apart.
+# The allowed drift, as a fraction of the change in the weights. It is not 0, because Adam turns rounding in a gradient
+# near 0 into a full step.
 ON_ONE_DEVICE = 0.01
 _TIMED_STEPS = 10
 _IMAGES = 64
 
 
 def take_steps(config: GanConfig, device: str) -> None:
-    with suppress(Diverged):  # which is the settings' doing
+    with suppress(Diverged):  # caused by the settings, not by the device
         _short_run(config, _noise(config), device, cuda_graph=False).train(2)
 
 
@@ -38,11 +39,13 @@ def graph_pays(config: GanConfig, device: str) -> bool:
         began = perf_counter()
         trainer.loop.run(0, _TIMED_STEPS)
         seconds.append(perf_counter() - began)
-    return drift(weights(graphed), weights(eager), start) <= ON_ONE_DEVICE and seconds[1] < seconds[0]
+    eager_seconds, graphed_seconds = seconds
+    agrees = drift(weights(graphed), weights(eager), start) <= ON_ONE_DEVICE
+    return agrees and graphed_seconds < eager_seconds
 
 
 def weights(trainer: GanTrainer) -> Tensor:
-    """Without biases: where batch norm follows, their gradient is rounding alone."""
+    """All weights as one vector, without the biases. Before batch norm, a bias's gradient is only rounding error."""
     return torch.cat([p.detach().flatten().cpu() for p in trainer.networks.parameters() if p.ndim > 1])
 
 

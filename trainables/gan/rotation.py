@@ -17,11 +17,15 @@ class View(NamedTuple):
     """Images for the classifier C."""
 
     images: Tensor
-    upright: Tensor | None = None  # the batch that they are, image by image, the rotations of
+    upright: Tensor | None = None  # the batch of which `images` are the rotations, in the same order
 
 
 class Task:
-    """No task. A task names the images that C must see, and turns C's logits on them into a term, before its λ."""
+    """The base class, which is also `task: none`.
+
+    A task lists the images for the classifier C (its views), and computes a loss term from C's logits on them. The loop
+    multiplies that term by λ.
+    """
 
     classes = TURNS
 

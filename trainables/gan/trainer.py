@@ -1,5 +1,6 @@
 """The GAN behind the trainer interface."""
 
+import math
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -33,7 +34,7 @@ CALIBRATION_IMAGES = 2048
 
 
 class GanTrainer:
-    """Touches the data only once it must, so a checkpoint alone is enough to sample and export."""
+    """Loads the data only when it is needed, so a checkpoint alone is enough to sample and export."""
 
     def __init__(self, config: GanConfig, device: str) -> None:
         self.config = config
@@ -101,7 +102,8 @@ class GanTrainer:
     def export(self) -> tuple[nn.Module, Tensor]:
         """The generator, from (N, 128) noise uniform in [−1, 1] to (N, C, H, W) images in [0, 1]."""
         size = self.config.batch_size
-        noise = torch.from_numpy(draw_noise(generator_for(Stream.EXPORT, 0), -(-CALIBRATION_IMAGES // size), size))
+        batches = math.ceil(CALIBRATION_IMAGES / size)
+        noise = torch.from_numpy(draw_noise(generator_for(Stream.EXPORT, 0), batches, size))
         return with_fixed_statistics(self.generator, noise), noise[0, :2].clone()
 
     def save(self, directory: Path) -> None:
@@ -136,9 +138,8 @@ class GanTrainer:
     def _measure(self, generator: nn.Module, stream: Stream, seed: int) -> dict[str, float]:
         metrics = self.evaluator.score(self._generate(generator, self.config.fake_samples, stream, seed))
         if self.config.probe:
-            metrics["probe_accuracy"] = self.evaluator.probe(
-                accelerate(self.networks.discriminator, self.config.batch_size)
-            )
+            discriminator = accelerate(self.networks.discriminator, self.config.batch_size)
+            metrics["probe_accuracy"] = self.evaluator.probe(discriminator)
         return metrics
 
     @torch.no_grad()

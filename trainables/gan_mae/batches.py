@@ -1,4 +1,4 @@
-"""Micro-batches, decoded and cropped by worker processes. What they hold does not depend on who made them."""
+"""Micro-batches, decoded and cropped by worker processes. Their content is the same for any number of workers."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
@@ -25,7 +25,7 @@ class Batch(NamedTuple):
 
 class _Request(NamedTuple):
     indices: list[int]
-    seeds: list[int] | None  # one an image, for its augmentation
+    seeds: list[int] | None  # one per image, for its augmentation
 
 
 class Batches(Dataset[tuple[Tensor, Tensor]]):
@@ -36,13 +36,18 @@ class Batches(Dataset[tuple[Tensor, Tensor]]):
         crop = transforms.RandomResizedCrop(
             config.image_size, (config.crop_scale, 1), interpolation=transforms.InterpolationMode.BICUBIC
         )
-        wanted = [(crop, config.crop_scale < 1), (transforms.RandomHorizontalFlip(), config.flip)]
-        self._augment = transforms.Compose([transform for transform, on in wanted if on])
+        augmentations = []
+        if config.crop_scale < 1:
+            augmentations.append(crop)
+        if config.flip:
+            augmentations.append(transforms.RandomHorizontalFlip())
+        self._augment = transforms.Compose(augmentations)
 
     def in_order(self) -> Iterator[Batch]:
         """The central square of every image, once."""
         size, count = self.config.micro_batch_size, len(self.split)
-        return self._load(_Request(list(range(at, min(at + size, count))), None) for at in range(0, count, size))
+        parts = (range(start, min(start + size, count)) for start in range(0, count, size))
+        return self._load(_Request(list(part), None) for part in parts)
 
     def for_updates(self, updates: range, passes: Sequence[Sequence[int]]) -> Iterator[Iterator[Batch]]:
         """For each update, the augmented images at each pass's positions in the batch.
@@ -66,7 +71,8 @@ class Batches(Dataset[tuple[Tensor, Tensor]]):
         seeds: Sequence[int | None] = request.seeds or [None] * len(request.indices)
         with torch.random.fork_rng(devices=[]):
             pixels = np.stack([self._pixels(index, seed) for index, seed in zip(request.indices, seeds, strict=True)])
-        return torch.from_numpy(pixels), torch.from_numpy(self.split.labels[self.split.members[request.indices]])
+        labels = self.split.labels[self.split.members[request.indices]]
+        return torch.from_numpy(pixels), torch.from_numpy(labels)
 
     def _pixels(self, index: int, seed: int | None) -> NDArray[np.uint8]:
         image = self.split.image(index)

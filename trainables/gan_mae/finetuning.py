@@ -31,7 +31,7 @@ class FineTuning(Training):
         architecture, classes = config.sizes, len(self.splits.classes)
         with seeded(config.seed, Purpose.WEIGHTS):
             vit = build_vit(architecture, "avg", classes)
-            # A nearly silent head keeps the first gradients from scrambling the encoder.
+            # A head near zero keeps the first gradients from damaging the pre-trained encoder.
             torch.nn.init.normal_(vit.get_parameter("head.weight"), std=2e-5)
         if config.pretrained:
             read_backbone(find_checkpoint(config.pretrained)[0], vit)
@@ -53,7 +53,8 @@ class FineTuning(Training):
     def update(self, number: int, batches: Iterable[Batch]) -> None:
         config = self.config
         for batch, piece in zip(batches, self.pieces, strict=True):
-            with seeded(config.seed, Purpose.UPDATE, number, piece.micro_batch.start // config.micro_batch_size):
+            micro_batch = piece.micro_batch.start // config.micro_batch_size
+            with seeded(config.seed, Purpose.UPDATE, number, micro_batch):
                 images, targets = self._mix(batch.images, batch.labels)
                 factors = self._paths.draw(piece)
             with accumulating(self._classifier, piece):

@@ -27,7 +27,7 @@ def adversarial_loss(logits: Tensor, mask: Tensor) -> Tensor:
 
 
 def adaptive_gamma(reconstruction_gradient: Tensor, adversarial_gradient: Tensor) -> Tensor:
-    """γ, which gives both losses the same pull on the layer that the gradients belong to."""
+    """γ, which gives both losses' gradients the same norm in the layer that they belong to."""
     gamma: Tensor = reconstruction_gradient.norm() / (adversarial_gradient.norm() + 1e-6)
     return gamma
 

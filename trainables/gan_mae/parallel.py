@@ -19,7 +19,7 @@ class Piece(NamedTuple):
 
 @dataclass(frozen=True)
 class Group:
-    """This process among those of torch.distributed's default group. By default it is alone, and uses none."""
+    """This process's rank in torch.distributed's default group. The default is one process, with no group."""
 
     rank: int = 0
     size: int = 1
@@ -40,17 +40,17 @@ class Group:
         return pieces
 
     def add_up(self, tensor: Tensor) -> None:
-        """In place, over all processes."""
+        """Sums the tensor over all processes, in place."""
         if self.size > 1:
             distributed.all_reduce(tensor)
 
     def replicate(self, network: nn.Module, *example: Tensor) -> nn.Module:
-        """What to train `network` through. `example` is any input for it."""
+        """The module to call in training: `network`, wrapped in DDP if there are several processes."""
         if self.size == 1:
             return network
         replica = DistributedDataParallel(network)
         # DDP regroups the gradients after its first pass, which changes how their sums are rounded.
-        # With that pass done here, a resumed run stays equal to an undisturbed one.
+        # Making that pass here, on `example`, keeps a resumed run equal to an uninterrupted one.
         replica(*example).sum().backward()
         replica.zero_grad()
         return replica
@@ -58,7 +58,9 @@ class Group:
 
 def accumulating(replica: nn.Module, piece: Piece) -> AbstractContextManager[object]:
     """For a forward and backward pass. The processes exchange their gradients only in the last one."""
-    return replica.no_sync() if isinstance(replica, DistributedDataParallel) and not piece.is_last else nullcontext()
+    if isinstance(replica, DistributedDataParallel) and not piece.is_last:
+        return replica.no_sync()
+    return nullcontext()
 
 
 ALONE = Group()

@@ -24,7 +24,7 @@ class Corruption(NamedTuple):
 
 @dataclass(frozen=True)
 class Passes:
-    """Where a method takes a `replica`, that stands in for the part of `network` that is being trained."""
+    """A `replica` is the DDP wrapper of the part of `network` that is being trained, and is called in its place."""
 
     network: GanMae
     adversarial: bool = True
@@ -39,7 +39,7 @@ class Passes:
         prediction = prediction.to(patches.dtype)
         mask = mask_of(visible, patches.shape[1])
         mean, deviation = losses.patch_statistics(patches) if self.normalise_targets else (0.0, 1.0)
-        # Pasted in the targets' units, a patch would give itself away by its brightness.
+        # Undo the normalisation, or D could recognise a predicted patch by its brightness alone.
         pasted = torch.where(mask[..., None], prediction * deviation + mean, patches)
         return Corruption(prediction, (patches - mean) / deviation, pasted, mask)
 
@@ -58,8 +58,8 @@ class Passes:
         (pull,) = torch.autograd.grad(reconstruction, prediction)
         if self.adversarial:
             adversarial = losses.adversarial_loss(self.judge(pasted), mask)
-            # Differentiating for the prediction alone keeps this step from training D to fail. It also
-            # crosses D once, with no weight gradients, for both γ and the update.
+            # The gradient for the prediction alone keeps this step from training D to fail. It also takes only one
+            # backward pass through D, without weight gradients, which serves both γ and the update.
             (push,) = torch.autograd.grad(adversarial, prediction)
             gamma = self._gamma(prediction, pull, push)
             pull = pull + gamma * push

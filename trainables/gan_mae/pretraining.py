@@ -1,6 +1,7 @@
 """Listing 1: a generator step, then a discriminator step on the same corrupted images."""
 
 from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
 import torch
@@ -47,17 +48,16 @@ class PreTraining(Training):
             normalise_targets=config.normalise_targets,
             bf16=self.bf16,
         )
-        self.image_flops, self.step_flops = (
-            pretraining_flops(config.sizes, config.visible_patches, adversarial, config.adaptive_weight)
-            for adversarial in (config.adversarial, config.adversarial or config.match_flops)
-        )
+        flops = partial(pretraining_flops, config.sizes, config.visible_patches)
+        self.image_flops = flops(config.adversarial, config.adaptive_weight)
+        self.step_flops = flops(config.adversarial or config.match_flops, config.adaptive_weight)
 
     def update(self, number: int, batches: Iterable[Batch]) -> None:
         config, pieces = self.config, self.pieces
         # Drawn for the whole batch, so that the masks do not depend on how it is divided.
         with seeded(config.seed, Purpose.UPDATE, number):
             visible = self._visible(config.batch_size)
-        # D trains only after G's step. Until then its images wait on the host, or the card would hold the whole batch.
+        # D trains after G's step. Until then its images wait on the CPU, or the GPU would hold the whole batch.
         waiting_on = self.device if len(pieces) == 1 else torch.device("cpu")
         as_d_reads = torch.bfloat16 if self.bf16 else torch.float32
         stored = []
@@ -83,9 +83,9 @@ class PreTraining(Training):
         return self._probe(self.splits.train, split)
 
     def rescore(self, seed: int) -> dict[str, float]:
-        """The validation images have chosen this step and these settings, so others take their place.
+        """Scores on other held-out images, because the validation images were used to select this checkpoint.
 
-        Those are the same for every run, which keeps runs comparable. The seed picks the probe's images.
+        Every run uses the same ones, so that runs are comparable. The seed picks the probe's training images.
         """
         (start,) = derive_seeds(seed, Purpose.RESCORING)
         return self.metrics(self._probe(*self.splits.with_other_validation(start)))

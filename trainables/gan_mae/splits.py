@@ -44,7 +44,7 @@ class Splits:
     validation: Split
     test: Split
     classes: list[str]
-    name: str  # for protocols: the same wherever the same images lie
+    name: str  # for the objective's protocol; it depends on the images, not on their path
 
     def with_other_validation(self, start: int) -> tuple[Split, Split]:
         """Training and validation images of the usual numbers: the last of `train` change places with `validation`.
@@ -71,7 +71,7 @@ def load_splits(data: str, validation_samples: int) -> Splits:
 
 
 def noise_splits(side: int) -> Splits:
-    """For trying a device before the data is there."""
+    """Random images, for testing a device before the data is loaded."""
     pixels = np.random.default_rng(0).integers(256, size=(8, side, side, 3), dtype=np.uint8)
     split = _in_memory(Images(pixels, np.arange(8) % 2, "noise", "noise"))
     return Splits(split, split, split, ["0", "1"], "noise")

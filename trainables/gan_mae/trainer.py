@@ -22,15 +22,15 @@ from trainables.tally import Tally
 
 
 class Training(ABC):
-    """A step is one update on `batch_size` images; more than one only where plain MAE matches GAN-MAE's FLOPs."""
+    """A step is one update on `batch_size` images. With `match_flops`, a step of plain MAE takes more updates."""
 
     metric: str
     losses: tuple[str, ...]
     network: nn.Module
-    vit: VisionTransformer  # the part of `network` that is handed over
+    vit: VisionTransformer  # the part of `network` that is exported
     optimisers: list[torch.optim.AdamW]
-    image_flops: int
-    step_flops: int  # per image too
+    image_flops: int  # per image, of one update
+    step_flops: int  # per image, of one step
 
     def __init__(self, config: GanMaeConfig, device: str, splits: Splits | None, group: Group) -> None:
         self.config = config

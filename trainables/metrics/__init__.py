@@ -1,4 +1,4 @@
-"""How good generated images, and learnt features, are."""
+"""Metrics for generated images and for learnt features."""
 
 from trainables.metrics.distance import Distance
 

@@ -16,10 +16,11 @@ from torch.nn import functional as F
 
 from trainables.data.images import Images
 
-EXAMINED = 256  # generated images, of which `memorised` is a share
+EXAMINED = 256  # the number of generated images from which `memorised` is computed
 NEIGHBOUR = 8
-OF_NEIGHBOUR = 0.4  # a copy is nearer to its original than this share of its distance to that neighbour
-OF_CONTRAST = 0.5  # and than this share of the original's distance to its own mean colour
+# A copy's distance to its original is below both of these fractions:
+OF_NEIGHBOUR = 0.4  # of its distance to the `NEIGHBOUR`-th nearest training image
+OF_CONTRAST = 0.5  # of the original's distance to its own mean colour
 _CANDIDATES = 16
 COMPARED_SIDE = 32  # larger images are shrunk to this
 _SKETCH_SIDES = {1: 6, 3: 4}  # by the number of channels
@@ -42,9 +43,8 @@ def shrink(pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
     maps = torch.from_numpy(pixels).permute(0, 3, 1, 2).float()
     small = F.interpolate(maps, COMPARED_SIDE, mode="bilinear", antialias=True)
     # Blurred, since a shift of the large image may be a fraction of a pixel here.
-    return (
-        F.avg_pool2d(small, 3, stride=1, padding=1, count_include_pad=False).round().byte().permute(0, 2, 3, 1).numpy()
-    )
+    blurred = F.avg_pool2d(small, 3, stride=1, padding=1, count_include_pad=False)
+    return blurred.round().byte().permute(0, 2, 3, 1).numpy()
 
 
 def _values(pixels: NDArray[np.uint8]) -> Tensor:
@@ -62,8 +62,9 @@ class CopyFinder:
         self.window = self.side - 2 * self.border
         parts = (_values(pixels[start : start + 256]) for start in range(0, len(pixels), 256))
         sketches = torch.cat([self._sketches(part, range(self.border, self.border + 1)) for part in parts])
-        # Each image once: among its own duplicates, the nearest would not stand out.
-        self.distinct = np.sort(np.unique(sketches.round(decimals=2).numpy(), axis=0, return_index=True)[1])
+        # Duplicates are removed, or a copy of one would be equally near to several neighbours, and so go undetected.
+        _, first_places = np.unique(sketches.round(decimals=2).numpy(), axis=0, return_index=True)
+        self.distinct = np.sort(first_places)
         self.sketches = sketches[torch.from_numpy(self.distinct)]
 
     def match(self, images: NDArray[np.uint8]) -> Matches:
@@ -79,7 +80,7 @@ class CopyFinder:
         return Matches(np.array(nearest), np.array(copied))
 
     def _sketches(self, values: Tensor, offsets: range) -> Tensor:
-        """Of (N, side, side, C) images, the windows that start at each pair of offsets, as one small row each."""
+        """The sketches of (N, side, side, C) images: each window at a pair of `offsets`, pooled to one short row."""
         cells = _SKETCH_SIDES[values.shape[3]]
         lines = torch.eye(self.side).unfold(1, self.window, 1)[:, list(offsets)]
         pooling = F.adaptive_avg_pool1d(lines, min(cells, self.window))  # side, offset, cell

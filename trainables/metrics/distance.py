@@ -1,4 +1,4 @@
-"""The FID and its companions, for any training script."""
+"""The FID and related metrics, for any training script."""
 
 import hashlib
 import math
@@ -103,7 +103,7 @@ class Distance:
         else:
             self._real = list(_pixels(real, value_range))
         self._loaded: dict[tuple[Size, int], Images] = {}
-        self.protocol: str | None = None  # what the latest value must be quoted with
+        self.protocol: str | None = None  # how the latest value was measured; quote it with the value
         weights = None if feature_weights is None else Path(feature_weights)
         place = str(device or ("cuda" if torch.cuda.is_available() else "cpu"))
         with torch.random.fork_rng(devices=[]):  # building a network would use up the script's random numbers

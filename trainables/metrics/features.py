@@ -96,7 +96,7 @@ def _load(name: str, weights: Path | None, changed: int | None, size: int | None
 
 
 def _canonical_weights() -> Path:
-    """torch-fidelity's own copy saves the download, but torch keeps that one unchecked."""
+    """Reuses torch-fidelity's own copy if its hash is right, which torch itself does not check."""
     theirs = Path(torch.hub.get_dir(), "checkpoints", CANONICAL_INCEPTION.name)
     return theirs if CANONICAL_INCEPTION.is_in(theirs) else download(CANONICAL_INCEPTION)
 
@@ -134,7 +134,7 @@ def _inception_network(weights: Path, device: str) -> Network:
 
 
 def _timm_weights(model_name: str) -> Path | None:
-    """None for the few models whose weights lie elsewhere or in another form, which timm must fetch itself."""
+    """None for the few models whose weights are stored elsewhere or in another format. timm fetches those itself."""
     from timm.models import get_pretrained_cfg
 
     source = get_pretrained_cfg(model_name)

@@ -10,7 +10,8 @@ _ROWS = 1024
 def radii(points: Tensor) -> Tensor:
     """Each of (N, D) points' distance to its third nearest neighbour, or its farthest where there are fewer."""
     nearest = min(NEIGHBOURS + 1, len(points))  # the nearest is the point itself
-    return torch.cat([torch.cdist(rows, points).topk(nearest, largest=False)[0][:, -1] for rows in points.split(_ROWS)])
+    parts = (torch.cdist(rows, points).topk(nearest, largest=False).values for rows in points.split(_ROWS))
+    return torch.cat([distances[:, -1] for distances in parts])
 
 
 def precision_recall(real: Tensor, real_radii: Tensor, fake: Tensor) -> tuple[float, float]:

@@ -21,7 +21,7 @@ from trainables.precision import full_precision
 from trainables.protocol import SettingError
 
 FORMAT = 1
-MANIFOLD_POINTS = 5000  # precision, recall and KID take time in the square of this
+MANIFOLD_POINTS = 5000  # the time for precision, recall and KID grows with the square of this
 _LARGEST_FACTOR = 2**27  # numbers in one covariance factor: 1 GB
 
 
@@ -38,7 +38,7 @@ class Reference:
 
 @full_precision()
 def load_reference(images: Images, count: int, features: Features) -> Reference:
-    """Statistics of `count` of the images: the same ones for every seed, and from the whole of a sorted dataset."""
+    """The statistics of `count` images, drawn from the whole dataset in a fixed shuffle, whatever the seed."""
 
     def fill(entry: Path) -> None:
         chosen = np.random.default_rng(0).permutation(len(images))[:count]

@@ -49,7 +49,7 @@ class Comparison(NamedTuple):
 
 class _RealSide(NamedTuple):
     reference: Reference
-    small: NDArray[np.uint8]  # every image, as copies are looked for among them
+    small: NDArray[np.uint8]  # every real image, shrunk for the search for copies
     side: int  # to which those were cropped and resized before `shrink`
 
 
@@ -214,7 +214,7 @@ def _framing(size: int | None) -> str:
 
 
 def _between(real: Statistics, fake: Statistics) -> Comparison:
-    """Another tool's file does not say how it was made. With 2,048 features, it is taken for Inception's."""
+    """Another tool's file does not say how it was made. With 2,048 features, it is assumed to use Inception."""
     framings = (_framing(item.image_size) if item.features else "stored statistics" for item in (real, fake))
     width = len(real.gaussian.mean)
     metric = real.metric or fake.metric or ("fid" if width == _INCEPTION_WIDTH else "frechet_distance")

@@ -15,7 +15,7 @@ _DETAILS = {"count": int, "image_size": int, "features": str, "metric": str}
 
 @dataclass(frozen=True)
 class Statistics:
-    """Only our own files have more than the Gaussian."""
+    """A file from another tool has only the Gaussian. Ours also say how it was measured."""
 
     place: str
     gaussian: Gaussian
@@ -32,17 +32,18 @@ def read_statistics(path: Path) -> Statistics | None:
     arrays = {array.key: array for array in list_arrays(path)}
     if not {"mu", "sigma"} <= arrays.keys():
         return None
-    details = {
-        key: kind(arrays[key].load().item())
-        for key, kind in _DETAILS.items()
-        if key in arrays and arrays[key].shape == () and arrays[key].dtype.kind == np.dtype(kind).kind
-    }
+    details = {}
+    for key, kind in _DETAILS.items():
+        array = arrays.get(key)
+        if array is not None and array.shape == () and array.dtype.kind == np.dtype(kind).kind:
+            details[key] = kind(array.load().item())
     return Statistics(str(path), _gaussian(path, arrays["mu"], arrays["sigma"]), **details)
 
 
 def _gaussian(path: Path, mu: Array, sigma: Array) -> Gaussian:
     are_numbers = {mu.dtype.kind, sigma.dtype.kind} <= set("fiu")
-    if not are_numbers or len(mu.shape) != 1 or sigma.shape != mu.shape * 2 or not 0 < mu.shape[0] <= MOST_FEATURES:
+    is_vector = len(mu.shape) == 1 and 0 < mu.shape[0] <= MOST_FEATURES
+    if not (are_numbers and is_vector and sigma.shape == mu.shape * 2):
         raise SettingError(
             "data",
             f"{path}: mu and sigma must be numbers of the shapes (D,) and (D, D), with D up to {MOST_FEATURES:,}. "

@@ -15,7 +15,7 @@ _NO_SHELL = "needs a shell, and the command is never run by one."
 
 
 def split(command: str) -> list[str]:
-    """Into words, by a shell's rules for quotes. Raises `ValueError` for all else that a shell would do."""
+    """Splits by a shell's rules for quotes. Raises `ValueError` for anything else that would need a shell."""
     one_line = re.sub(r"(?<=\s)\\\s", " ", command)  # a backslash that continued a pasted line
     try:
         words = shlex.split(one_line)
@@ -49,7 +49,8 @@ def build(command: list[str], args: Mapping[str, Any], steps: int, seed: int, ou
     for name, value in args.items():
         if f"args.{name}" in placed or value is False:
             continue
-        option, text = name if name.startswith("-") else f"--{name}", values[f"args.{name}"]
+        option = name if name.startswith("-") else f"--{name}"
+        text = values[f"args.{name}"]
         if value is True:
             words.append(option)
         elif text.startswith("-"):  # argparse would take -1e-05 for an option

@@ -1,8 +1,10 @@
-"""Runs a script, and ends all its descendants when it ends, or when the process that started us does.
+"""Runs a script, and ends all its descendants when the script ends, or when the process that started us does.
 
-A process cannot clear up after its own SIGKILL, so this one does it. It is a program of its own, and imports only the
-standard library, to start in a few milliseconds. Its standard input gives the command, then a byte to end it politely,
-or the input's end to kill it.
+A process cannot clean up after its own SIGKILL, so this separate program does it. It imports only the standard library,
+so that it starts in a few milliseconds.
+
+The first line of standard input is the command. After that, any byte sends SIGTERM to the script, and the end of the
+input sends SIGKILL.
 """
 
 import ctypes
@@ -25,14 +27,15 @@ _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 def _children() -> list[int]:
     found = []
     for stat in Path("/proc").glob("[0-9]*/stat"):
-        with suppress(OSError, IndexError):
-            if int(stat.read_bytes().rpartition(b")")[2].split()[1]) == os.getpid():
+        with suppress(OSError, ValueError):
+            _state, parent, *_ = stat.read_bytes().rpartition(b")")[2].split()
+            if int(parent) == os.getpid():
                 found.append(int(stat.parent.name))
     return found
 
 
 def _clear_up(stopping: threading.Event) -> None:
-    """Each orphan becomes our child, also one that has left its process group."""
+    """Waits for or kills the remaining descendants. As a subreaper, we are the parent of every orphan."""
     deadline = time.monotonic() + _LINGER_SECONDS
     with suppress(ChildProcessError):  # none is left
         while True:
@@ -75,10 +78,11 @@ def main() -> int:
     signal.signal(signal.SIGTERM, lambda *_: os.kill(script.pid, signal.SIGKILL))
     stopping = threading.Event()
     threading.Thread(target=_await_stop, args=[script.pid, stopping], daemon=True).start()
-    while (ended := os.wait())[0] != script.pid:
-        pass
+    ended, wait_status = os.wait()
+    while ended != script.pid:  # an orphan
+        ended, wait_status = os.wait()
     _clear_up(stopping)
-    status = os.waitstatus_to_exitcode(ended[1])
+    status = os.waitstatus_to_exitcode(wait_status)
     return status if status >= 0 else 128 - status
 
 

@@ -1,4 +1,4 @@
-"""What one line of a script's output says."""
+"""Parses one line of a script's output."""
 
 import json
 import re
@@ -58,7 +58,9 @@ def pairs(text: str) -> dict[str, float]:
     counts = Counter(pair["name"] for pair in found)
     numbers = {}
     for pair in found:
-        name = f"{pair['before']} {pair['name']}" if pair["before"] and counts[pair["name"]] > 1 else pair["name"]
+        name = pair["name"]
+        if pair["before"] and counts[name] > 1:
+            name = f"{pair['before']} {name}"
         numbers.setdefault(name, _number(pair["value"]))
     return numbers
 
@@ -89,11 +91,15 @@ class LineParser:
         return (_number(number[1]), False) if number else None
 
     def _by_name(self, text: str) -> tuple[float, bool] | None:
+        """The value, and whether the word "best" comes before it. The first value without that word is preferred."""
         numbers = {name.casefold(): value for name, value in _as_json(text).items()}
         if self._metric in numbers:
             return numbers[self._metric], False
-        found = [
-            (_number(match["value"]), bool(_BEST.search(text, max(0, match.start() - 6), match.start())))
-            for match in self._named.finditer(text)
-        ]
-        return min(found, key=lambda item: item[1], default=None)
+        best_so_far = None
+        for match in self._named.finditer(text):
+            value = _number(match["value"])
+            follows_best = _BEST.search(text, max(0, match.start() - 6), match.start())
+            if not follows_best:
+                return value, False
+            best_so_far = best_so_far or (value, True)
+        return best_so_far

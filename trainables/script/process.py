@@ -62,7 +62,7 @@ class ScriptProcess:
         """Returns once the script and all its children are gone."""
         with suppress(OSError):  # it has ended already
             self._orders.send(b".")
-        self._thread.join(guardian.GRACE_SECONDS + 5)  # a process that hangs in a driver may not even die
+        self._thread.join(guardian.GRACE_SECONDS + 5)  # a process that hangs in a device driver may survive SIGKILL
 
     def _follow(self) -> None:
         with self._guardian, self._orders:
@@ -76,7 +76,7 @@ class ScriptProcess:
                 self._on_exit(status if status >= 0 else 128 - status)
 
     def _kill_orphans(self) -> None:
-        """The guardian itself was killed, so those in its session are ours to end."""
+        """Ends the processes in the guardian's session, after the guardian itself was killed."""
         for pid in psutil.pids():
             with suppress(OSError):
                 if os.getsid(pid) == self._guardian.pid:

@@ -1,4 +1,4 @@
-"""From the text that a script prints to its values, each of them once."""
+"""Extracts the metric's values from a script's output, and drops repeats of the same value."""
 
 import math
 import re
@@ -15,7 +15,7 @@ _LONGEST_LINE = 2**16
 _KEPT_LINES, _KEPT_CHARACTERS = 20, 500
 _ROUNDED = 0.005  # a bar shows three digits
 
-# A value's epoch and step, and how many before it had the same. Empty where that cannot tell a repeat.
+# A value's epoch and step, and the number of earlier values with the same ones. Empty if these cannot identify it.
 Position = tuple[float, ...]
 
 
@@ -27,8 +27,10 @@ class Reading:
 
 
 class Readings:
-    """A progress bar, or "best fid: 12.3", shows one value many times. Such a line counts only for a new value, and
-    only until the script has printed the metric in a plain line.
+    """Reads values from the script's output streams.
+
+    A progress bar, or a line such as "best fid: 12.3", shows the same value many times. Such a line counts only if its
+    value is new, and only until the script has printed the metric in a plain line.
     """
 
     def __init__(self, metric: str, pattern: str | None) -> None:
@@ -70,7 +72,8 @@ class Readings:
             if line := self._parser.parse(piece):
                 was_shown = self._overwritten.get(stream) == line.value
                 self._overwritten[stream] = line.value
-                if self._is_new(line, stream, is_plain=not (is_display or was_shown or line.is_best)):
+                is_plain = not (is_display or was_shown or line.is_best)
+                if self._is_new(line, stream, is_plain):
                     self._last = line, stream
                     readings.append(Reading(line.value, line.others, self._place(line.counter)))
         if ends_line:
@@ -80,7 +83,8 @@ class Readings:
     def _is_new(self, line: Line, stream: int, is_plain: bool) -> bool:
         had_plain_lines = self._has_plain_lines
         self._has_plain_lines |= is_plain
-        if not is_plain and (had_plain_lines or (line.is_best and not math.isfinite(line.value))):
+        is_initial_best = line.is_best and not math.isfinite(line.value)  # as in "best fid: inf"
+        if not is_plain and (had_plain_lines or is_initial_best):
             return False
         if self._last is None:
             return True
@@ -89,9 +93,11 @@ class Readings:
             return line.value != last.value
         if not had_plain_lines:
             return not math.isclose(line.value, last.value, rel_tol=_ROUNDED)
-        # A logger with two handlers prints each line twice.
-        is_same = (line.value, line.counter) == (last.value, last.counter)
-        return not (is_same and (stream != last_stream or (line.counter and line.others == last.others)))
+        if (line.value, line.counter) != (last.value, last.counter):
+            return True
+        # A logger with two handlers prints each line twice: to two streams, or to the same one.
+        is_same_line = bool(line.counter) and line.others == last.others
+        return stream == last_stream and not is_same_line
 
     def _place(self, counter: tuple[float, ...]) -> Position:
         if not counter:
@@ -99,5 +105,6 @@ class Readings:
         before = self._position[:-1]
         if before and (counter < before or len(counter) != len(before)):
             self._is_ordered = False  # as when a second stage counts its epochs from 0
-        self._position = (*counter, self._position[-1] + 1 if counter == before else 0)
+        repeats = self._position[-1] + 1 if counter == before else 0
+        self._position = (*counter, repeats)
         return self._position if self._is_ordered else ()

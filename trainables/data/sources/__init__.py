@@ -1,4 +1,4 @@
-"""Where images lie: a folder, an archive, arrays or parquet files. Each kind is a `Source`."""
+"""Opens images in a folder, an archive, arrays or parquet files. Each kind is a `Source`."""
 
 import stat
 from pathlib import Path
@@ -16,7 +16,7 @@ _TAR_SUFFIXES = (".tar", ".gz", ".tgz", ".bz2", ".tbz2", ".xz", ".txz", ".zst", 
 
 
 def open_source(path: Path) -> Source:
-    """Every image there."""
+    """All images at the path, whatever their split."""
     source = _open_folder(path) if _is_folder(path) else _open_file(path)
     if not len(source):
         others = ", ".join(f"{count:,} {kind}" for kind, count in source.skipped.most_common(5))
@@ -34,7 +34,7 @@ def open_parts(path: Path) -> tuple[Source, ...]:
 
 
 def open_training(path: Path) -> Source:
-    """The first of `open_parts`, whatever is wrong with the second."""
+    """The training images alone. It succeeds even if the held-out folder is empty or unreadable."""
     folders = _split_folders(path)
     return open_source(folders[0]) if folders else open_parts(path)[0]
 
@@ -54,9 +54,12 @@ def _split_folders(path: Path) -> tuple[Path, Path] | None:
 
 def _open_folder(path: Path) -> Source:
     names, skipped = list_files(path)
-    used = [name for name in names if is_image(name)]
-    source: Source = Folder(path, used)
-    if not used and (used := [name for name in names if name.lower().endswith(".parquet")]):
+    images = [name for name in names if is_image(name)]
+    used = images or [name for name in names if name.lower().endswith(".parquet")]
+    source: Source
+    if images or not used:
+        source = Folder(path, images)
+    else:
         from trainables.data.sources.parquet import open_parquet
 
         source = open_parquet(path, used)

@@ -1,4 +1,4 @@
-"""Image files in a zip or tar archive. They are read where they lie, and numbered as in the unpacked folder."""
+"""Image files in a zip or tar archive. They are read without unpacking, and numbered as in the unpacked folder."""
 
 import io
 import json
@@ -46,7 +46,7 @@ _BAD_COMPRESSION = (zlib.error, lzma.LZMAError, ZstdError)
 # zipfile raises RuntimeError for a password, and for a compression that it lacks.
 ZIP_DAMAGE = (zipfile.BadZipFile, RuntimeError, *_BAD_COMPRESSION)
 _TAR_DAMAGE = (tarfile.TarError, *_BAD_COMPRESSION)
-_UTF_8_NAME = 0x800
+_ENCRYPTED, _UTF_8_NAME = 0x1, 0x800  # flags of a zip's member
 _MOST_LINKS_IN_A_ROW = 8
 _MOST_PADDING = 2**24  # zeros after the end of a tar
 
@@ -93,8 +93,8 @@ class Archive(Source):
 
     @classmethod
     def of(cls, path: Path, members: list[Member]) -> Self:
-        """Without the folder that holds all the images, as most archives have one."""
-        members = sorted({member.name: member for member in members}.values())  # of one name, the last is unpacked
+        """The whole archive. Names are relative to the folder that contains all the images, if there is one."""
+        members = sorted({member.name: member for member in members}.values())  # of duplicates, the last one counts
         whole = cls(path, members, "")
         folders = {posixpath.dirname(member.name) for member in whole.members}
         whole.prefix = posixpath.join(posixpath.commonpath(list(folders) or [""]), "")
@@ -129,7 +129,7 @@ def _plain_name(name: str) -> str:
 
 
 def _listed_once(path: Path, list_members: Callable[[Path], list[Member]]) -> list[Member]:
-    """Cached: to list a compressed tar is to read all of it."""
+    """The members, from the cache if possible, because listing a compressed tar reads all of it."""
 
     def fill(entry: Path) -> None:
         (entry / "members.json").write_text(json.dumps(list_members(path)))
@@ -150,7 +150,9 @@ def _list_zip(path: Path) -> list[Member]:
     for number, entry in enumerate(entries):
         # macOS writes UTF-8 without saying so, and PowerShell writes backslashes.
         name = entry.orig_filename
-        name = (name if entry.flag_bits & _UTF_8_NAME else os.fsdecode(name.encode("cp437"))).replace("\\", "/")
+        if not entry.flag_bits & _UTF_8_NAME:
+            name = os.fsdecode(name.encode("cp437"))
+        name = name.replace("\\", "/")
         if not name.endswith("/"):
             is_link = stat.S_ISLNK(entry.external_attr >> 16)
             members.append(Member(_plain_name(name), -1 if is_link else number, entry.file_size))
@@ -159,7 +161,7 @@ def _list_zip(path: Path) -> list[Member]:
 
 @lru_cache(maxsize=2)
 def _opened_zip(path: Path, version: str, process: int) -> zipfile.ZipFile:
-    """Once in each process, since forked ones would share one position in the file."""
+    """Opened once per process, because forked processes would share one position in the file."""
     return zipfile.ZipFile(path)
 
 
@@ -181,7 +183,7 @@ class Zip(Archive):
         with reading(self.path, *ZIP_DAMAGE), zipfile.ZipFile(self.path) as archive:
             entries = archive.infolist()
             for name, member in self._in_order():
-                if entries[member.position].flag_bits & 1:
+                if entries[member.position].flag_bits & _ENCRYPTED:
                     raise ValueError("it is protected by a password")
                 yield Stored(name, archive.read(entries[member.position]))
 
@@ -219,7 +221,7 @@ def _list_tar(path: Path) -> list[Member]:
 
 
 def _check_end(archive: tarfile.TarFile) -> None:
-    """tarfile takes a damaged or missing header for the end, and would drop all later members in silence."""
+    """tarfile treats a damaged or missing header as the end, and would silently drop all later members."""
     stream = archive.fileobj
     assert stream
     if stream.tell() < archive.offset + tarfile.BLOCKSIZE:
@@ -235,8 +237,10 @@ class Tar(Archive):
             stream, position, content = archive.fileobj, -1, b""
             assert stream
             for name, member in self._in_order():
-                if member.position != position:  # for a link: a step back would decompress from the start again
-                    stream.seek(position := member.position)
+                # A link has its target's position. Seeking back would decompress from the start again.
+                if member.position != position:
+                    position = member.position
+                    stream.seek(position)
                     content = stream.read(member.size)
                 yield Stored(name, content)
 

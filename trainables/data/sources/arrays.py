@@ -67,7 +67,7 @@ class Array:
             return npy.read_array(file)
 
     def chunks(self) -> Iterator[NDArray[Any]]:
-        if self.is_fortran:  # in which no image lies in one piece
+        if self.is_fortran:  # in Fortran order, no image is contiguous
             yield self.load()
             return
         row_bytes = math.prod(self.shape[1:]) * self.dtype.itemsize
@@ -81,7 +81,7 @@ class Array:
 
 @contextmanager
 def _opened(path: Path, member: str | None) -> Iterator[IO[bytes]]:
-    with reading(path, TokenError, SyntaxError, *ZIP_DAMAGE):  # the header is Python's text
+    with reading(path, TokenError, SyntaxError, *ZIP_DAMAGE):  # NumPy parses the header as Python code
         if member is None:
             with path.open("rb") as file:
                 yield file
@@ -147,7 +147,7 @@ class Rows:
 
 
 class InMemory(Source):
-    """(N, H, W, C) pixels that always are the same under their name."""
+    """A public dataset's (N, H, W, C) pixels. They never change, so the name serves as the cache key."""
 
     def __init__(self, name: str, pixels: NDArray[np.uint8], labels: NDArray[np.int64] | None) -> None:
         super().__init__(name, [], len(pixels))
@@ -219,8 +219,7 @@ def open_arrays(path: Path) -> Arrays:
         raise SettingError("data", f"{path} holds {held}. Save the images as one array that is named images.")
     for array in images:
         _check_images(array)
-    source = Arrays(
-        str(path), sorted(images, key=lambda array: array.split), [array for array in arrays if array not in images]
-    )
+    others = [array for array in arrays if array not in images]
+    source = Arrays(str(path), sorted(images, key=lambda array: array.split), others)
     source.skipped.update(f"array named {array.key}" for array in candidates if array not in images)
     return source

@@ -25,13 +25,13 @@ Classes = tuple[list[str], NDArray[np.int64]]  # their names, and the class of e
 
 
 class Originals(Protocol):
-    """A source's images in any order. It may be handed to other processes."""
+    """Random access to a source's undecoded images. It can be passed to other processes."""
 
     def __getitem__(self, index: int, /) -> Stored: ...
 
 
 class Source(ABC):
-    """Some images, numbered from 0. Files are numbered as their sorted paths are, and rows as they stand."""
+    """Images numbered from 0: files in the order of their sorted paths, and rows in their stored order."""
 
     def __init__(self, place: str, paths: Sequence[str], count: int) -> None:
         self.place = place
@@ -86,7 +86,7 @@ def cache_key(place: str | Path) -> str:
 
 
 def fingerprint(paths: Iterable[str]) -> str:
-    """Changes when any file does. The change time gives away a copy that kept size and modification time."""
+    """A digest that changes when any file does. ctime detects a copy with the same size and modification time."""
     digest = hashlib.sha256()
     for path in paths:
         try:
@@ -110,7 +110,7 @@ def reading(path: str | Path, *damage: type[Exception]) -> Iterator[None]:
 
 
 def is_hidden(name: str) -> bool:
-    """Of one part of a path. These hold the thumbnails and metadata of macOS, Jupyter and Synology."""
+    """Whether a file or folder is hidden, as the thumbnails and metadata of macOS, Jupyter and Synology are."""
     return name.startswith(".") or name in ("__MACOSX", "@eaDir")
 
 
@@ -119,7 +119,7 @@ def is_image(name: str) -> bool:
 
 
 def kind_of_file(name: str) -> str:
-    """Under which a skipped file is counted."""
+    """The heading under which a skipped file is counted."""
     suffix = os.path.splitext(name)[1].lower()  # noqa: PTH122
     return suffix if suffix[1:].isalnum() and len(suffix) < 10 else "without a suffix"
 
@@ -128,7 +128,7 @@ def classes_by_folder(place: str, names: Sequence[str]) -> Classes:
     classes, labels = np.unique([name.partition("/")[0] for name in names], return_inverse=True)
     loose = next((name for name in names if "/" not in name), None)
     if loose or len(classes) < 2:
-        cause = f"{loose} lies in none" if loose else "there is only one"
+        cause = f"{loose} is not in a class folder" if loose else "there is only one"
         raise SettingError("data", f"labels need one folder per class in {place}, and {cause}")
     return classes.tolist(), labels.astype(np.int64)
 
@@ -137,8 +137,9 @@ def classes_by_label(place: str, values: NDArray[Any], names: Sequence[str] = ()
     """From a number or a text for each image. `names` are those of the numbers."""
     used, labels = np.unique(values, return_inverse=True)
     is_number = used.dtype.kind in "iu"
-    if len(used) < 2 or (is_number and used[0] == -1):  # which Hugging Face writes for no label
-        cause = "some images have none" if is_number and used[0] == -1 else "there is only one"
+    has_unlabelled = is_number and len(used) > 0 and used[0] == -1  # Hugging Face writes -1 for no label
+    if len(used) < 2 or has_unlabelled:
+        cause = "some images have none" if has_unlabelled else "there is only one"
         raise SettingError("data", f"labels need two classes or more in {place}, and {cause}")
     is_named = is_number and 0 <= used[0] <= used[-1] < len(names)
     return [names[value] if is_named else str(value) for value in used], labels.astype(np.int64)
@@ -154,7 +155,7 @@ def split_in(name: str) -> str:
 
 
 def train_and_held_out(names: Iterable[str]) -> tuple[str, str] | None:
-    """Among the names of folders or splits, as they are spelt there."""
+    """The names of the training and the held-out split among these, in their own spelling. None unless both exist."""
     spelt = {name.lower(): name for name in names}
     held_out = next((spelt[name] for name in HELD_OUT if name in spelt), None)
     return (spelt["train"], held_out) if held_out and "train" in spelt else None

@@ -1,6 +1,7 @@
 """Hugging Face's parquet files: a column of image files, and perhaps one of labels."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -48,7 +49,8 @@ def _holds_files(kind: pa.DataType) -> bool:
 def _describe(path: Path, name: str) -> _Shard:
     with reading(path, pa.ArrowException), parquet.ParquetFile(path) as file:
         schema, about = file.schema_arrow, file.metadata
-        features = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
+        hugging_face = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
+        features = hugging_face.get("info", {}).get("features", {})
     files = [field.name for field in schema if _holds_files(field.type)]
     images = [column for column in files if column in _IMAGE_COLUMNS] or files
     if len(images) != 1:
@@ -90,13 +92,16 @@ class Parquet(Source):
 
     def divided(self) -> tuple[Source, Source] | None:
         """Many datasets keep their test labels secret, so a split with labels comes first."""
-        splits = {
-            split: Parquet(f"{self.place} ({split})", [shard for shard in self._shards if shard.split == split])
-            for split in {shard.split for shard in self._shards}
-        }
+        shards_of = defaultdict(list)
+        for shard in self._shards:
+            shards_of[shard.split].append(shard)
+        splits = {split: Parquet(f"{self.place} ({split})", shards) for split, shards in shards_of.items()}
         labelled = [split for split, source in splits.items() if split == "train" or source.labels() is not None]
         names = train_and_held_out(labelled) or train_and_held_out(splits)
-        return (splits[names[0]], splits[names[1]]) if names else None
+        if names is None:
+            return None
+        train, held_out = names
+        return splits[train], splits[held_out]
 
 
 def _files_in(shard: _Shard) -> Iterator[bytes | None]:

@@ -31,7 +31,7 @@ class Spans:
 
 
 def gather(source: Source, size: int) -> Spans:
-    """For a container that can be read only from its start, and whose files take about `size` bytes."""
+    """Random access to a source that can only be streamed. Its `size` bytes are copied to memory or to the cache."""
     if size <= MOST_IN_MEMORY:
         memory = io.BytesIO()
         spans = _copy(source, memory)

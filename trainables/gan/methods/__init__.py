@@ -1,1 +1,1 @@
-"""One class a method. This file imports nothing, so that a config can read `defaults` without torch."""
+"""One class per method. This file imports nothing, so that a config can read `defaults` without torch."""

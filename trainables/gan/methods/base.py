@@ -13,7 +13,7 @@ from trainables.gan.networks import Networks
 
 
 class Loss(NamedTuple):
-    """What one update lowers."""
+    """What one update minimises."""
 
     main: Tensor
     rotation: Tensor | None = None  # the task's term, before its λ
@@ -39,7 +39,7 @@ class Method(ABC):
         return 1.0
 
     def schedule(self, step: int) -> str:
-        """Sets what else changes with the step, and names the kind of step: one kind always runs the same passes."""
+        """Updates what else depends on the step, and returns the kind of step. Each kind gets its own CUDA graph."""
         return "usual"
 
     @abstractmethod

@@ -1,4 +1,4 @@
-"""Each method's defaults, and the settings that it alone reads. They lie apart from its class, which needs torch."""
+"""Each method's defaults, and the settings that only it reads. They are not in its class, which needs torch."""
 
 from collections.abc import Callable
 from typing import Any
@@ -41,12 +41,12 @@ def _rpgan(architecture: str, task: str, data: str) -> dict[str, Any]:
     }
 
 
-# What a method's other defaults depend on, where the user leaves it open.
+# These defaults are applied first, because the others depend on them.
 CHOICES: dict[str, dict[str, str]] = {"distgan": {}, "ssgan": {}, "rpgan": {"architecture": "light", "task": "none"}}
 DEFAULTS: dict[str, Callable[[str, str, str], dict[str, Any]]] = {"distgan": _distgan, "ssgan": _ssgan, "rpgan": _rpgan}
 
 
 def for_data(side: int, images: int) -> dict[str, float]:
-    """What `auto` stands for."""
+    """The values of `auto`."""
     # On tiny images, a shift by one pixel cuts off too much.
     return {"gamma": 0.4 / side, "augment": 1.0 if images < 20_000 and side >= 32 else 0.0}
