@@ -22,6 +22,7 @@ from tuner.views.mlflow import tracking
 
 
 def _undisturbed(trial: Trial) -> list[tuple[int, float]]:
+    """The curve that the trial's settings give without any fault."""
     settings = {key.removeprefix("args."): value for key, value in trial.settings.items()}
     walk, curve = WalkConfig(**{key: settings[key] for key in ("x", "y", "seed")}).build("cpu"), []
     for step in range(1, trial.step + 1):
@@ -51,9 +52,8 @@ def disagreements(folder: Folder, earlier: list[Snapshot]) -> Iterator[str]:
             if name == "walk":
                 curves["result.json"] = [tuple(item) for item in listed[trial.number]["history"]]
                 states.add(listed[trial.number]["state"])
-            yield from (
-                f"{trial.label}: differs in {at}" for at, curve in curves.items() if curve != _undisturbed(trial)
-            )
+            expected = _undisturbed(trial)
+            yield from (f"{trial.label}: differs in {at}" for at, curve in curves.items() if curve != expected)
             ran_to_end = trial.step == final.spec.steps and "Optuna" not in (trial.reason or "")
             if states != {"completed" if ran_to_end else "stopped"}:
                 yield f"{trial.label}: is {states} at step {trial.step} ({trial.reason})"

@@ -1,4 +1,4 @@
-"""The search that `benchmarks.chaos` disturbs, and what it can do to it."""
+"""The search that `benchmarks.chaos` disturbs, and the faults that it injects."""
 
 import os
 import random
@@ -43,7 +43,7 @@ def _command(process: psutil.Process) -> list[str]:
 
 
 class Target:
-    """It has more trials than it can finish, until `set_trials` says otherwise."""
+    """The search under test. It has more trials than it can finish, until `set_trials` lowers the number."""
 
     def __init__(self, scratch: Path, seed: int, is_script: bool = False) -> None:
         self.scratch, self.rng, self.is_script = scratch, random.Random(seed), is_script
@@ -82,7 +82,7 @@ class Target:
         self.start_up_seconds = self.start_up_seconds or time.monotonic() - began
 
     def end(self, status: int, cause: Callable[[psutil.Popen], object]) -> None:
-        """Does what should end the search with this status."""
+        """Calls `cause`, and checks that the search ends with this status and leaves no process behind."""
         driver = self.start()
         family = driver.children(recursive=True)
         words = [word for process in family for word in _command(process)]
@@ -99,7 +99,7 @@ class Target:
         self.driver = None
 
     def check_daemons(self) -> None:
-        """Those of a script, which name its output folder."""
+        """Checks that no daemon of a script survives. Their command lines contain the script's output folder."""
         output = str(self.folder.path / "checkpoints")
         daemons = [item for item in psutil.process_iter() if any(output in word for word in _command(item))]
         left = psutil.wait_procs(daemons, _ORPHAN_SECONDS)[1]
@@ -139,7 +139,8 @@ def kill_worker(target: Target) -> None:
     target.wait_for(workers, "a worker")
     worker = target.rng.choice(workers())
     with suppress(psutil.NoSuchProcess):
-        _kill([target.rng.choice([worker, worker.parent() or worker, *worker.children(recursive=True)[:2]])])
+        related = [worker, worker.parent() or worker, *worker.children(recursive=True)[:2]]
+        _kill([target.rng.choice(related)])
 
 
 def kill_everything(target: Target) -> None:
@@ -148,7 +149,7 @@ def kill_everything(target: Target) -> None:
 
 
 def _strike(target: Target, place: str, trouble: str) -> psutil.Process:
-    """Returns the worker that meets it."""
+    """Makes the trainer's method `place` fail once with `trouble`, and returns the worker in which it fails."""
     for old in target.scratch.glob("met-*"):
         old.unlink()
     (target.scratch / "draft").write_text(trouble)

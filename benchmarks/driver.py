@@ -33,14 +33,16 @@ def check() -> None:
 def _busy(trials: Sequence[Trial], start: float, end: float) -> float:
     """How many slots were training or evaluating, on average."""
     items = [item for trial in trials for item in trial.evaluations]
-    return sum(max(0.0, min(item.time, end) - max(item.time - item.seconds, start)) for item in items) / (end - start)
+    overlaps = (min(item.time, end) - max(item.time - item.seconds, start) for item in items)
+    return sum(max(0.0, seconds) for seconds in overlaps) / (end - start)
 
 
 def overhead(folder: Folder) -> None:
-    """Until the last trial is created, all slots have work. So building, loading, saving and the driver count."""
+    """The workers' time for building, loading, saving and waiting, until the last trial is created."""
     trials = folder.read().trials
     start, end = trials[0].evaluations[0].time, trials[-1].time
-    slots = sum(trial.time < min(item.evaluations[0].time for item in trials if item.step) for trial in trials)
+    first_result = min(trial.evaluations[0].time for trial in trials if trial.step)
+    slots = sum(trial.time < first_result for trial in trials)
     print(f"worker time outside training and evaluation: {1 - _busy(trials, start, end) / slots:.1%}")
 
 
@@ -74,7 +76,8 @@ def growth(scratch: Path) -> None:
     folder = write_spec(scratch, trials=500, steps=6, asha={"grace_steps": 1}, config={"sleep": 0.05})
     driver, memory = launch(scratch, slots=2), []
     while driver.poll() is None:
-        memory.append((time.time(), driver.memory_info().rss, len(list((folder.path / "checkpoints").glob("*")))))
+        checkpoints = len(list((folder.path / "checkpoints").glob("*")))
+        memory.append((time.time(), driver.memory_info().rss, checkpoints))
         time.sleep(0.5)
     await_success(driver, scratch)
     trials = folder.read().trials
@@ -102,7 +105,7 @@ def slots(scratch: Path, interval: float) -> None:
 
 
 def script(scratch: Path) -> None:
-    """On one slot, with a script that only prints its value. All else is the search's: sampling, Ray, the record."""
+    """The search's overhead per trial (sampling, Ray, the record), on one slot, with a script that only prints."""
     (scratch / "quick.py").write_text("import sys\nprint('fid:', sys.argv[-1])\n")
     alone = []
     for _ in range(20):

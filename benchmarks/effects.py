@@ -23,7 +23,7 @@ class Case:
 
     name: str
     effect: Callable[..., float]
-    luck: float = 0  # the spread between trials with the same settings
+    luck: float = 0  # the standard deviation between trials with the same settings
     luck_growth: float = 0  # how much it grows with the effect
     collapses: float = 0  # the share of trials that are ten times as bad
     others: int = 1
@@ -83,7 +83,8 @@ def main() -> None:
     for case in CASES:
         found = [measurable(search(case, arguments.first + seed)) for seed in range(arguments.seeds)]
         wanted = set(case.matter)
-        exact, false = sum(keys == wanted for keys in found), sum(bool(keys - wanted) for keys in found)
+        exact = sum(keys == wanted for keys in found)
+        false = sum(bool(keys - wanted) for keys in found)
         print(
             f"{case.name}: exactly right {exact / len(found):.1%}, a false effect {false / len(found):.1%}", flush=True
         )

@@ -1,4 +1,4 @@
-"""Starts a real search of the walking trainer."""
+"""Starts a real search with the trainer of `benchmarks.walk`."""
 
 import json
 import os

@@ -1,6 +1,7 @@
-"""The GAN's step as one would first write it, which the fast one is timed against and held to.
+"""A straightforward implementation of the GAN's step: the reference for the fast one's speed and results.
 
-fp32, the layers as the tables give them, one pass per batch, stock Adam. Constants are computed without gradients.
+It uses fp32, the layers as in the paper's tables, one pass per batch, and stock Adam. Constants are computed without
+gradients.
 """
 
 import torch

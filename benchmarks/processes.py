@@ -1,7 +1,7 @@
-"""How much faster a GAN-MAE trial is in several one-thread processes than in one, in a search's own slots and workers.
+"""How much faster a GAN-MAE trial is in several one-thread processes than in one, using a search's slots and workers.
 
-The bound is what as many separate trials reach side by side, each on its share of the batch. They exchange nothing.
-All take turns, an interval at a time, since a shared machine's speed drifts.
+The upper bound is the speed-up of as many independent trials, each on its share of the batch, which exchange nothing.
+The variants take turns, one interval each, because a shared machine's speed drifts.
 """
 
 import argparse

@@ -28,7 +28,7 @@ WORKERS = (1, 4)
 TARGET = 10  # full runs
 BUDGETS = (2, 3, 4, 5, 7, 10)
 OURS, LEARNED = "ours", "ours with learn_from"
-_RIVAL_SEEDS = 3  # for each of ours. They cost less, and the stock pair's error enters every figure
+_RIVAL_SEEDS = 3  # per seed of ours; they are cheaper, and the stock pair's error affects every figure
 _RESAMPLES = 1000
 
 
@@ -41,7 +41,7 @@ class Regrets:
 
 
 def budget_to_reach(budgets: np.ndarray, regrets: np.ndarray, goal: float) -> float:
-    """Between the budgets on either side. The first or the last budget where the goal lies beyond them."""
+    """The budget at which the regret reaches the goal, interpolated, and limited to the range of `budgets`."""
     above = np.flatnonzero(regrets > goal)
     if len(above) == 0:
         return float(budgets[0])
@@ -57,7 +57,8 @@ def speedup(method: Regrets, stock: Regrets, names: list[str]) -> dict[str, Any]
     rng = np.random.default_rng(0)
 
     def figure(tables: list[str], pick: Callable[[np.ndarray], np.ndarray]) -> float:
-        ours, theirs = (np.mean([pick(side.by_table[n]).mean(0) for n in tables], 0) for side in (method, stock))
+        ours = np.mean([pick(method.by_table[name]).mean(0) for name in tables], 0)
+        theirs = np.mean([pick(stock.by_table[name]).mean(0) for name in tables], 0)
         if ours[-1] > theirs[-1]:  # it never gets there, so ask instead when the stock pair was as good
             return budget_to_reach(stock.budgets, theirs, ours[-1]) / float(method.budgets[-1])
         return TARGET / budget_to_reach(method.budgets, ours, theirs[-1])
@@ -83,7 +84,8 @@ def _one_seed(
         for name, rival in RIVALS.items():
             seeds = range(seed * _RIVAL_SEEDS, (seed + 1) * _RIVAL_SEEDS)
             intervals = rival.most_runs * length
-            rows[name, workers] = [rival.regrets(table, s, workers, intervals)[length - 1 :: length] for s in seeds]
+            curves = (rival.regrets(table, rival_seed, workers, intervals) for rival_seed in seeds)
+            rows[name, workers] = [curve[length - 1 :: length] for curve in curves]  # after each full run
         for name, learned in lessons.items():
             search = table, seed * _RIVAL_SEEDS, workers
             rows[name, workers] = [[replay_search.regret(*search, runs, learned, **options) for runs in BUDGETS]]
@@ -109,7 +111,8 @@ def replay(tables: list[Table], folder: list[Table], seeds: int, **options: Any)
     regrets = {}
     for (method, workers), by_table in rows.items():
         arrays = {name: np.array(found) for name, found in by_table.items()}
-        budgets = BUDGETS if method in (OURS, LEARNED) else range(1, len(next(iter(by_table.values()))[0]) + 1)
+        columns = next(iter(arrays.values())).shape[1]
+        budgets = BUDGETS if method in (OURS, LEARNED) else range(1, columns + 1)
         regrets[method, workers] = Regrets(np.array(budgets), arrays)
     return regrets
 
@@ -123,7 +126,8 @@ def summarise(regrets: dict[tuple[str, int], Regrets], tables: list[Table]) -> d
     figures: dict[str, dict[str, dict[str, Any]]] = {group: defaultdict(dict) for group in groups}
     for (method, workers), found in regrets.items():
         for group, names in groups.items():
-            if method != STOCK and (present := [name for name in names if name in found.by_table]):
+            present = [name for name in names if name in found.by_table]
+            if method != STOCK and present:
                 figures[group][method][str(workers)] = speedup(found, regrets[STOCK, workers], present)
     overall = figures.pop("all")
     return {
@@ -161,7 +165,7 @@ def main(argv: list[str] | None = None) -> None:
     except (OSError, KeyError, ValueError) as error:
         parser.error(f"--tables: cannot read the folder: {error!r}")
     tables = [table for table in folder if not only or table.name in only]
-    if len(tables) < len(only or [None]):
+    if not tables or len(tables) < len(only or []):
         parser.error(f"the folder has these tables: {', '.join(table.name for table in folder) or 'none'}")
     seeds = arguments.seeds or max(8, 48 // len(tables))
     siblings = [] if arguments.script else folder

@@ -59,7 +59,7 @@ def regret(
     by_clock: bool = False,
     is_script: bool = False,
 ) -> float:
-    """With that many full runs. By the clock, fewer than one for each worker cannot hold the baseline."""
+    """Our regret with a budget of that many full runs. A time budget shorter than one run gives the worst, 1."""
     steps = round(runs * table.evaluations)
     if by_clock and runs < workers:
         return 1.0

@@ -22,7 +22,7 @@ class Rival:
     most_runs: int  # the largest budget that it is given
 
     def regrets(self, table: Table, seed: int, workers: int, intervals: int) -> list[float]:
-        """After each interval. It does not know its budget, so one search serves for all."""
+        """The regret after each interval. A rival does not know its budget, so one search serves for all budgets."""
         space = {key: distribution(item) for key, item in table.space.items()}
         first, last = [table.default(seed)], table.evaluations
         searcher: Any = OptunaSearch(space, "value", "min", first, self.sampler(seed=seed))

@@ -19,6 +19,12 @@ from tuner.spec.space import Dimension, Range, Space, to_unit
 KEPT = Path(__file__).parent / "data"
 
 
+def _coordinate(dimension: Dimension, value: float) -> float:
+    if isinstance(dimension, Range):
+        return to_unit(dimension, value)
+    return (dimension.index(value) + 0.5) / len(dimension)
+
+
 @dataclass(frozen=True)
 class Table:
     name: str
@@ -43,10 +49,7 @@ class Table:
         return np.array([self.place(params) for params in self.settings])
 
     def place(self, params: Params) -> list[float]:
-        return [
-            to_unit(item, params[key]) if isinstance(item, Range) else (item.index(params[key]) + 0.5) / len(item)
-            for key, item in self.space.items()
-        ]
+        return [_coordinate(dimension, params[key]) for key, dimension in self.space.items()]
 
     def default(self, seed: int) -> Params:
         """Where every method starts: a fair setting, from the table's 10th to 40th percentile."""
@@ -57,11 +60,13 @@ class Table:
     def regret(self, value: float) -> float:
         """0 at the table's best, and 1 at its median or worse."""
         best, median = float(self.bests.min()), float(np.median(self.bests))
-        return 0.0 if value <= best else 1.0 if value >= median else (value - best) / (median - best)
+        if value <= best:
+            return 0.0
+        return 1.0 if value >= median else (value - best) / (median - best)
 
 
 class Lookup:
-    """One search's view. A trial gets the nearest row that the search has not had, as no two real runs are the same."""
+    """The table as one search sees it. A trial gets the nearest unused row, since no two real runs are the same."""
 
     def __init__(self, table: Table) -> None:
         self._table = table
@@ -96,6 +101,9 @@ def read_tables(folder: Path) -> list[Table]:
         with (folder / f"{name}.csv").open(encoding="utf-8-sig", newline="") as file:
             rows = list(csv.DictReader(file))
         settings = [{key: float(row[key]) for key in space} for row in rows]
-        curves = [[float(cell or "nan") for key, cell in row.items() if key not in space] for row in rows]
+        curves = []
+        for row in rows:
+            cells = [cell for key, cell in row.items() if key not in space]
+            curves.append([float(cell or "nan") for cell in cells])
         tables.append(Table(name, {key: _dimension(item) for key, item in space.items()}, settings, np.array(curves)))
     return tables

@@ -72,11 +72,10 @@ def report(curves: dict[str, list[list[Point]]], goal: float) -> None:
     # A rival's run that never arrives counts with the time that it had, which favours the rival.
     rival = fmean(min(seconds_to(goal, points), points[-1].seconds) for points in curves[RIVAL])
     bound = "at least " if any(seconds_to(goal, points) == math.inf for points in curves[RIVAL]) else ""
-    print(
-        f"{OURS} never reaches {goal:g} on some seed"
-        if ours == math.inf
-        else f"{OURS} is {bound}{rival / ours:.1f}× as fast"
-    )
+    if ours == math.inf:
+        print(f"{OURS} never reaches {goal:g} on some seed")
+    else:
+        print(f"{OURS} is {bound}{rival / ours:.1f}× as fast")
 
 
 def write(curves: dict[str, list[list[Point]]], path: Path) -> None:
@@ -121,7 +120,8 @@ def main(argv: list[str] | None = None) -> None:
         }
         curves: dict[str, list[list[Point]]] = {name: [] for name in configs}
         for (name, seed), run in started.items():
-            curves[name].append(points := run.result())
+            points = run.result()
+            curves[name].append(points)
             print(f"{name}, seed {seed}:", *(f"{p.distance:.0f} at {p.seconds:.0f} s;" for p in points), flush=True)
     if arguments.to:
         write(curves, arguments.to)

@@ -55,7 +55,7 @@ class Search:
 
 
 def share_different(searches: Sequence[Search], draw: Draw = normal, count: int = 10_000) -> float:
-    """Of comparisons in which any pair gets a verdict other than `unclear`."""
+    """The fraction of comparisons in which any pair gets a verdict other than `unclear`."""
     rng, pairs = np.random.default_rng(len(searches)), list(itertools.combinations(range(len(searches)), 2))
     winners = []
     for search in searches:
@@ -100,7 +100,10 @@ def confirmations() -> None:
         shares = " ".join(f"{share_better(Confirm(seeds=seeds), 0, ratio, draw):.1%}" for ratio in (1 / 20, 1, 20))
         print(f"{draw.__name__}, {seeds}: {shares}", flush=True)
     cases = list(itertools.product(range(1, 6), range(3, 11), RATIOS))
-    found = {case: share_better(Confirm(finalists=case[0], seeds=case[1]), 0, case[2]) for case in cases}
+    found = {
+        (finalists, seeds, ratio): share_better(Confirm(finalists=finalists, seeds=seeds), 0, ratio)
+        for finalists, seeds, ratio in cases
+    }
     worst = max(found, key=found.__getitem__)
     print(f"No gain, normal values, the worst of {len(cases)} cases: {found[worst]:.1%} at {worst}")
 

@@ -1,7 +1,7 @@
 """A trainer that costs no compute, for measuring the search itself.
 
-Trouble for it lies in the folder $WALK_TROUBLE. A file named `prepare`, `train` or `save` holds `raise`, `hang` or
-`leak`, and strikes once. While a file named `broken` is there, every step fails.
+Faults are injected through the folder $WALK_TROUBLE. A file there named `prepare`, `train` or `save`, containing
+`raise`, `hang` or `leak`, makes that method fail once. While a file named `broken` exists, every step fails.
 """
 
 import json

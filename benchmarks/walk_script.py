@@ -1,4 +1,4 @@
-"""The walking trainer as a script. It also starts a daemon, which the search must end."""
+"""The trainer of `benchmarks.walk` as a script. It also starts a daemon, which the search must end."""
 
 import argparse
 import json
@@ -9,7 +9,8 @@ from pathlib import Path
 
 from benchmarks.walk import WalkConfig
 
-# As a small model takes. A line that is printed while the worker dies is lost, if the script can also save by then.
+# The time that a small model takes to save. Without it, a step could be saved although its line was lost with a dying
+# worker.
 _SAVING_SECONDS = 0.05
 
 
