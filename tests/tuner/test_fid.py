@@ -197,7 +197,7 @@ def test_grey_is_compared_with_colour_as_colour(run, tmp_path):
         (["narrow.npz", "other.npz"], "narrow.npz has 5 features, and other.npz 16"),
         (["good", "other.npz"], "other.npz is measured with timm/other, and the images with pixels"),
         (["oblong.npz", "good"], "oblong.npz: mu and sigma must be numbers of the shapes"),
-        (["negative.npz", "good"], "negative.npz: sigma is no covariance"),
+        (["negative.npz", "good"], "negative.npz: sigma is not a covariance"),
         (["nan.npz", "good"], "nan.npz: mu or sigma holds NaN"),
         (["--save-stats", "good", "narrow.npz"], "--save-stats: narrow.npz exists already"),
         (["--save-stats", "good", "one"], "must end in .npz"),

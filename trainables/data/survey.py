@@ -119,7 +119,7 @@ def glance(source: Source) -> Survey:
 
 
 class _Extremes:
-    """The lowest and highest values in the deep images of one number type."""
+    """The lowest and highest values in the high-bit-depth images of one number type."""
 
     def __init__(self) -> None:
         self.low, self.high = math.inf, -math.inf
@@ -149,7 +149,7 @@ class _Extremes:
         if self.dark > len(self.highs) / 2:
             raise SettingError(
                 "data",
-                f"{self.dark} of {len(self.highs)} deep images would be nearly black: they reach about "
+                f"{self.dark} of {len(self.highs)} high-bit-depth images would be nearly black: they reach about "
                 f"{np.median(self.highs):g}, but {self.brightest} reaches {self.high:g}. "
                 "Remove the bright ones, or save all in one range.",
             )

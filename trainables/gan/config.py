@@ -99,7 +99,8 @@ class GanConfig(TrainerConfig):
         default=1.0, ge=0, description="The weight of the distance constraint in Dist-GAN's encoder loss."
     )
     gamma: Annotated[float, Field(ge=0)] | Auto = Field(
-        default="auto", description="RpGAN: weight of the R1 and R2 penalties. auto follows the image size."
+        default="auto",
+        description="The weight γ of RpGAN's R1 and R2 penalties. `auto` is 0.4 divided by the image size.",
     )
     penalty_every: int = Field(
         default=8,
@@ -117,8 +118,8 @@ class GanConfig(TrainerConfig):
     )
     augment: Annotated[float, Field(ge=0, le=1)] | Auto = Field(
         default=0.0,
-        description="Probability that an image is shifted before D sees it. auto follows the number of images. "
-        "Default: auto for RpGAN.",
+        description="The probability that an image is shifted before the discriminator sees it. `auto` is 1 for fewer "
+        "than 20,000 images of at least 32 pixels, otherwise 0. Default: `auto` for RpGAN.",
     )
 
     lr: float = Field(

@@ -48,7 +48,8 @@ def _read(path: Path) -> dict[str, Any]:
     try:
         state = load_checkpoint(folder)
     except Exception as error:
-        raise SettingError("pretrained", f"cannot read {folder / FILE}: {str(error).partition(chr(10))[0]}") from error
+        first_line = str(error).partition("\n")[0]
+        raise SettingError("pretrained", f"cannot read {folder / FILE}: {first_line}") from error
     if not {"side", "channels", "networks"} <= state.keys():
         raise SettingError("pretrained", f"{path} is not from the gan trainer")
     return state

@@ -55,7 +55,7 @@ def _gaussian(path: Path, mu: Array, sigma: Array) -> Gaussian:
     try:
         return from_covariance(mean, covariance)
     except ValueError as error:
-        raise SettingError("data", f"{path}: sigma is no covariance, as {error}") from error
+        raise SettingError("data", f"{path}: sigma is not a covariance, as {error}") from error
 
 
 def write_statistics(path: Path, statistics: Statistics) -> None:

@@ -167,7 +167,9 @@ def test_one_hot_pixel_does_not_blacken_a_folder_in_silence(tmp_path):
     for name in "ab":
         _png(tmp_path / name, np.uint16(RAMP * 16))
     _png(tmp_path / "hot", np.uint16(np.where(RAMP == 7, 65535, RAMP * 16)))
-    with pytest.raises(SettingError, match=r"2 of 3 deep images would be nearly black.*hot\.png reaches 65535"):
+    with pytest.raises(
+        SettingError, match=r"2 of 3 high-bit-depth images would be nearly black.*hot\.png reaches 65535"
+    ):
         load_images(str(tmp_path))
 
 

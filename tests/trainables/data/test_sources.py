@@ -275,5 +275,5 @@ def test_parquet_without_images_is_refused(columns, message, tmp_path):
 def test_a_folder_of_archives_says_what_it_holds(folder, tmp_path):
     pack(folder, "zip")
     shutil.rmtree(folder)
-    with pytest.raises(SettingError, match=r"only these: 1 \.zip\. An archive or an array must be named itself"):
+    with pytest.raises(SettingError, match=r"only these: 1 \.zip\. For an archive or an array, give its own path"):
         load(tmp_path)

@@ -20,7 +20,7 @@ def open_source(path: Path) -> Source:
     source = _open_folder(path) if _is_folder(path) else _open_file(path)
     if not len(source):
         others = ", ".join(f"{count:,} {kind}" for kind, count in source.skipped.most_common(5))
-        only = f", only these: {others}. An archive or an array must be named itself." if others else ""
+        only = f", only these: {others}. For an archive or an array, give its own path." if others else ""
         raise SettingError("data", f"{path} holds no {FORMAT_NAMES} image{only}")
     return source
 
