@@ -103,9 +103,11 @@ def _term(trials: Sequence[Trial], key: str, dimension: Dimension) -> _Term | No
     """None if the trials did not vary the setting. A trial without the setting gets the average effect."""
     rows = [row for row, trial in enumerate(trials) if tried(trial, key, dimension)]
     values = [trials[row].setting(key) for row in rows]
-    if len(set(map(identity, values))) < 2 or (isinstance(dimension, Range) and min(values) == max(values)):
+    if len(set(map(identity, values))) < 2:
         return None
     if isinstance(dimension, Range):
+        if math.isclose(min(values), max(values)):  # `learn_from` may repeat a value with a rounding error
+            return None
         own, at, basis_at = _range_bases(dimension, values)
     else:
         own, at, basis_at = _list_bases(values, is_smooth=key != "seed")

@@ -55,6 +55,13 @@ def test_an_effect_has_its_true_place_and_size():
     assert not y.is_measurable and 0 < y.largest_possible < 0.05
 
 
+def test_values_that_differ_only_by_rounding_count_as_one():
+    space = {"x": UNIT, "y": Range(low=0.001, high=1.0, log=True)}
+    points = [{"x": index / 10, "y": math.nextafter(0.002, index % 2)} for index in range(9)]
+    (found,) = effects(search(bowl, space, config={"x": 0.9, "y": 0.002}, include=points, trials=10, asha=False))
+    assert list(found.by_setting) == ["x"] and found.by_setting["x"].is_measurable
+
+
 def test_the_interval_of_a_gap_holds_the_true_gap_about_nineteen_times_in_twenty():
     def holds(seed):
         rng = random.Random(seed)
