@@ -1,9 +1,12 @@
 """The manual's examples run, and what it points to exists."""
 
+import os
 import re
 import shlex
 from subprocess import CalledProcessError
+from unittest.mock import patch
 
+import mlflow
 import pytest
 
 from tests.support.harness import ROOT
@@ -12,6 +15,13 @@ from tuner.errors import BadInput
 
 # Its examples need MLflow's model, so its search is the real command. Elsewhere the same engine runs without Ray.
 ON_RAY = ROOT / "docs/results.md"
+
+
+@pytest.fixture(autouse=True)
+def _undo_the_examples():
+    with patch.dict(os.environ):
+        yield
+        mlflow.set_tracking_uri(None)
 
 
 def _name(page):

@@ -195,7 +195,8 @@ class Reader:
             arguments += _as_options(_tiny(_spec_as_written(module, arguments)))
         if module == "tuner.fid":
             arguments += ["--features", "pixels"]
-        if module == "tuner.run" and self.on_ray:
+        takes_over_its_process = module == "tuner.train" or "--estimate" in arguments  # signals, threads and GPUs
+        if takes_over_its_process or (module == "tuner.run" and self.on_ray):
             self.lab.python("-m", module, *arguments)
         else:
             self.command(module.removeprefix("tuner."), *arguments)
