@@ -13,9 +13,6 @@ from tests.support.harness import ROOT
 from tests.support.manual import PAGES, Reader, anchors, check_arguments, tokens
 from tuner.errors import BadInput
 
-# Its examples need MLflow's model, so its search is the real command. Elsewhere the same engine runs without Ray.
-ON_RAY = ROOT / "docs/results.md"
-
 
 @pytest.fixture(autouse=True)
 def _undo_the_examples():
@@ -39,7 +36,7 @@ def _links(page):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if any(b.info for b in tokens(page, "fence"))], ids=_name)
 def test_a_pages_examples_run_in_their_order(page, lab, command, monkeypatch):
-    Reader(lab, command, monkeypatch, on_ray=page == ON_RAY).follow(page)
+    Reader(lab, command, monkeypatch).follow(page)
 
 
 @pytest.mark.parametrize(
@@ -57,7 +54,7 @@ def test_a_wrong_example_is_noticed(block, lab, command, monkeypatch):
     page = lab.path / "page.md"
     page.write_text(block)
     with pytest.raises((BadInput, SystemExit, CalledProcessError, ImportError)):
-        Reader(lab, command, monkeypatch, on_ray=False).follow(page)
+        Reader(lab, command, monkeypatch).follow(page)
 
 
 def test_the_commands_and_source_files_named_in_the_text_exist():

@@ -18,6 +18,11 @@ SMALL = {"width": 1 / 64, "batch_size": 4, "fake_samples": 16}
 OPTIONS = "--device cpu --width 0.016 --batch-size 4 --steps 1 --trials 1 --minutes 0 --fake-samples 16"
 
 
+@pytest.fixture(autouse=True)
+def _few_steps(monkeypatch):
+    monkeypatch.setattr("benchmarks.gpu_checks.STEPS", 4)
+
+
 def failures(checks):
     with step_subjects.noise_images(8) as data:
         config = step_subjects.resnet(data, **step_subjects.SSGAN, **SMALL)
@@ -25,7 +30,6 @@ def failures(checks):
 
 
 def test_it_checks_then_times_then_draws_curves_and_saves_what_it_prints(capsys, tmp_path, monkeypatch):
-    monkeypatch.setattr("benchmarks.gpu_checks.STEPS", 4)
     monkeypatch.setattr(gpu, "CURVES", dict.fromkeys(gpu.CURVES, 2))
     with step_subjects.noise_images(8) as data:
         assert gpu.main([*OPTIONS.split(), "--out", str(tmp_path), "--data", data]) == 0

@@ -18,7 +18,9 @@ def test_a_rival_that_never_arrives_gives_a_lower_bound(capsys):
     assert "is at least 4.0× as fast" in capsys.readouterr().out
 
 
-def test_it_trains_each_subject_and_writes_the_curves(tmp_path, capsys):
+def test_it_trains_each_subject_and_writes_the_curves(tmp_path, capsys, monkeypatch):
+    monkeypatch.setitem(time_to_quality.MEASUREMENT, "fake_samples", 16)
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: {0})  # each process of its pool imports torch
     options = f"--seeds 1 --steps 2 --rival-steps 2 --evaluations 1 --features pixels --goal 1e9 --to {tmp_path}/c.csv"
     with step_subjects.noise_images(8) as data:
         time_to_quality.main([data, *options.split()])

@@ -127,10 +127,13 @@ def _as_options(overrides):
 
 
 class Reader:
-    """Follows a page in a folder that has what the pages expect: some images, a script, and `examples/`."""
+    """Follows a page in a folder that has what the pages expect: some images, a script, and `examples/`.
 
-    def __init__(self, lab, command, monkeypatch, *, on_ray):
-        self.lab, self.command, self.monkeypatch, self.on_ray = lab, command, monkeypatch, on_ray
+    `tuner.run` searches in this process, as Ray takes long to start. `tuner.run_search` uses the real Ray and MLflow.
+    """
+
+    def __init__(self, lab, command, monkeypatch):
+        self.lab, self.command, self.monkeypatch = lab, command, monkeypatch
         self.saved_specs = []
         folders = ("home/photos", "home/cats", "home/imagenet", "faces", "real", "generated")
         for seed, folder in enumerate(folders):
@@ -196,7 +199,7 @@ class Reader:
         if module == "tuner.fid":
             arguments += ["--features", "pixels"]
         takes_over_its_process = module == "tuner.train" or "--estimate" in arguments  # signals, threads and GPUs
-        if takes_over_its_process or (module == "tuner.run" and self.on_ray):
+        if takes_over_its_process:
             self.lab.python("-m", module, *arguments)
         else:
             self.command(module.removeprefix("tuner."), *arguments)

@@ -14,6 +14,7 @@ from trainables.gan.methods.distgan import DistGan
 
 
 @patch("trainables.metrics.probe.ITERATIONS", 3)  # each operation is slow here
+@patch("trainables.gan.trainer.CALIBRATION_IMAGES", 18)
 def whole_life(config):
     """What a search does with a trainer, beside the same on the CPU."""
     config.preflight(DEVICE)
