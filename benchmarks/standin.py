@@ -85,11 +85,20 @@ class DeviceTensor(Tensor):
         cpu_args, cpu_kwargs = tree_map_only(DeviceTensor, lambda tensor: tensor.values_on_cpu, (args, kwargs))
         if "device" in kwargs:
             cpu_kwargs["device"] = torch.device("cpu")
-        result = operator(*cpu_args, **cpu_kwargs)
+        result = _compute(operator, cpu_args, cpu_kwargs)
         _note_work(operator, cpu_args, cpu_kwargs, result)
         if result is None or _goes_to_host(operator, args, kwargs):
             return result
         return return_and_correct_aliasing(operator, args, kwargs, tree_map_only(Tensor, DeviceTensor, result))
+
+
+def _compute(operator: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    """bf16 convolutions are summed in fp32, as on a GPU. A CPU without bf16 instructions would take minutes a step."""
+    is_convolution = operator.overloadpacket in (aten.convolution, aten.convolution_backward)
+    if is_convolution and args[0].dtype == torch.bfloat16:
+        result = operator(*tree_map_only(Tensor, Tensor.float, args), **kwargs)
+        return tree_map_only(Tensor, Tensor.bfloat16, result)
+    return operator(*args, **kwargs)
 
 
 def _on_host(value: object) -> bool:
