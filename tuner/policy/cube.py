@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tuner.spec.model import Params
-from tuner.spec.space import Dimension, Range, Space, from_unit, is_number, is_ordered, to_unit
+from tuner.spec.space import Dimension, Range, Space, contains, from_unit, is_number, is_ordered, to_unit
 
 
 def _place(dimension: Dimension, value: Any) -> float:
@@ -48,6 +48,14 @@ class Cube:
     def params(self, place: np.ndarray) -> Params:
         """The nearest point of the space."""
         return {key: _value(item, unit) for (key, item), unit in zip(self._space.items(), place.tolist(), strict=True)}
+
+    def nearest(self, point: Params) -> Params:
+        """The nearest point of the space. A value inside a continuous range is kept, without any rounding error."""
+        moved = self.params(self.places([point])[0])
+        for key, item in self._space.items():
+            if isinstance(item, Range) and not item.spacing and contains(item, point.get(key)):
+                moved[key] = float(point[key])
+        return moved
 
     def snapped(self, places: np.ndarray) -> np.ndarray:
         """The places, with the coordinate of each list moved to that of its nearest value."""

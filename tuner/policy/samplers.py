@@ -175,7 +175,7 @@ def _learned(snapshot: Snapshot) -> Iterator[Params]:
         cube = Cube(spec.space)
         by_rank = zip_longest(*(lesson.curves[:_LEARNED_POINTS] for lesson in lessons))
         points = [curve.params for curves in by_rank for curve in curves if curve]
-        yield from map(cube.params, cube.places(points))
+        yield from map(cube.nearest, points)
 
 
 def suggestions(snapshot: Snapshot) -> Iterator[Params]:

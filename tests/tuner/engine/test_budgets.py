@@ -103,10 +103,19 @@ def test_learn_from_starts_at_the_earlier_best_and_needs_the_folder_only_once(la
     lab.output.rename(lab.path / "earlier")
     lab.write(learn_from="earlier", trials=3, steps=10, config={"samples": 5})
     learned = lab.drive()
-    assert learned.trials[1].params == pytest.approx(earlier.ranking()[0].params)
+    assert learned.trials[1].params == earlier.ranking()[0].params
     assert len(lab.result()["trials"]) == 3
     shutil.rmtree(lab.path / "earlier")
     assert lab.drive("trials=4").header.lessons == learned.header.lessons
+
+
+def test_learn_from_does_not_repeat_the_baseline_with_a_rounding_error(lab):
+    keys = {"config": {"x": 0.2}, "search": {"x": {"low": 0.001, "high": 1, "log": True}}, "steps": 10}
+    lab.write(**keys, trials=3)
+    assert lab.drive().ranking()[0].number == 0
+    lab.output.rename(lab.path / "earlier")
+    lab.write(**keys, trials=2, learn_from="earlier")
+    assert lab.drive().trials[1].params["x"] != pytest.approx(0.2)
 
 
 def test_a_folder_of_the_first_release_can_be_learned_from(lab):
