@@ -5,9 +5,13 @@ import os
 import shlex
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 from uuid import uuid4
+
+from requests import RequestException
 
 from tuner.engine.ray.cluster import copy_code
 from tuner.errors import BadInput, RunFailed, describe
@@ -39,11 +43,23 @@ def _connect(address: str) -> JobSubmissionClient:
         raise BadInput(f"--address: cannot use the Ray dashboard at {address}: {describe(error)}") from None
 
 
+@contextmanager
+def _naming_a_failed_request() -> Iterator[None]:
+    from aiohttp import ClientError
+
+    try:
+        yield
+    except (RequestException, ClientError, RuntimeError) as error:  # Ray's client raises the last for a bad answer
+        advice = "A job that has started keeps running. Try the command again."
+        raise RunFailed(f"A request to the Ray dashboard failed: {describe(error)}\n{advice}") from None
+
+
 def _latest(client: JobSubmissionClient, name: str) -> JobDetails | None:
     jobs = [job for job in client.list_jobs() if (job.metadata or {}).get(_SEARCH) == name]
     return max(jobs, key=lambda job: job.start_time or 0, default=None)
 
 
+@_naming_a_failed_request()
 def submit(plan: Plan, address: str, output: str, flags: list[str]) -> None:
     """`flags` go to `tuner.run` on the head."""
     spec, client = plan.spec, _connect(address)
@@ -76,6 +92,7 @@ def _find(name: str, address: str) -> tuple[JobSubmissionClient, str]:
     return client, str(job.submission_id)
 
 
+@_naming_a_failed_request()
 def follow(name: str, address: str) -> None:
     client, job_id = _find(name, address)
 
@@ -90,6 +107,7 @@ def follow(name: str, address: str) -> None:
         raise BadInput("The cluster refused the search.") if job.driver_exit_code == 2 else RunFailed(problem)
 
 
+@_naming_a_failed_request()
 def stop(name: str, address: str) -> None:
     client, job_id = _find(name, address)
     client.stop_job(job_id)
