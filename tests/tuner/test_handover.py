@@ -71,6 +71,7 @@ def test_mlflows_link_opens_on_the_objective_and_the_settings_and_its_grid_compa
     card.get_by_role("slider").press("ArrowLeft")
     wait_for(lambda: len(set(card.evaluate(drawn)) - last) == 2)
     assert card.locator("input").input_value() == "60" and "trial 0 (baseline)" in card.inner_text()
+    page.close()  # it would go on drawing
     ui.terminate()
     lab.finish(ui, 143)
 

@@ -38,7 +38,8 @@ class Effect:
 
     def gap(self, better: int, worse: int) -> tuple[float, float, float]:
         """By how much one value beats another, and the 95% interval."""
-        low, middle, high = np.quantile(self.costs[:, worse] - self.costs[:, better], [0.025, 0.5, 0.975]).tolist()
+        gaps = self.costs[:, worse] - self.costs[:, better]
+        low, middle, high = np.quantile(gaps, [0.025, 0.5, 0.975]).tolist()
         return middle, low, high
 
     @property
@@ -106,7 +107,7 @@ def _term(trials: Sequence[Trial], key: str, dimension: Dimension) -> _Term | No
     if len(set(map(identity, values))) < 2:
         return None
     if isinstance(dimension, Range):
-        if math.isclose(min(values), max(values)):  # `learn_from` may repeat a value with a rounding error
+        if math.isclose(min(values), max(values)):  # a rounding error is no variation
             return None
         own, at, basis_at = _range_bases(dimension, values)
     else:

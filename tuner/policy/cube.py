@@ -62,8 +62,8 @@ class Cube:
         snapped = places.copy()
         for axis, item in enumerate(self._space.values()):
             if isinstance(item, list):
-                index = np.clip(np.floor(places[:, axis] * len(item)), 0, len(item) - 1)
-                snapped[:, axis] = (index + 0.5) / len(item)
+                index = np.floor(places[:, axis] * len(item))
+                snapped[:, axis] = (index.clip(0, len(item) - 1) + 0.5) / len(item)
         return snapped
 
     def gaps(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
