@@ -1,5 +1,6 @@
 PYTHON ?= python$(file < .python-version)
 BIN := .venv/bin
+INSTALL ?= $(BIN)/python -m pip install
 
 .PHONY: run test lint test-cluster bench reference
 
@@ -37,13 +38,13 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --editable .
+	$(INSTALL) --editable .
 	touch $@
 
 # torch-mimicry is the step benchmark's peer. Only its networks are used, and they need none of its requirements.
 .venv/installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --editable '.[dev]'
-	$(BIN)/python -m pip install --no-deps torch-mimicry==0.1.16
+	$(INSTALL) --editable '.[dev]'
+	$(INSTALL) --no-deps torch-mimicry==0.1.16
 	touch $@ .venv/installed
 
 .tools/installed:

@@ -1,7 +1,11 @@
+import os
+from unittest.mock import patch
+
 import pytest
 from PIL import Image
 
-from benchmarks import gan_mae, gan_mae_equal_flops
+from benchmarks import gan_mae, gan_mae_equal_flops, processes
+from tests.support.harness import InThisProcess
 
 
 @pytest.fixture(autouse=True)
@@ -22,9 +26,13 @@ def test_the_step_benchmark_gives_gan_mae_over_mae(capsys):
     assert len(table["Seconds a step"]) == 3
 
 
-def test_the_benchmark_of_processes_gives_a_figure_for_each_column(lab):
-    table = rows(lab.python("-m", "benchmarks.processes", "--cases", "quickstart", "--rounds", "1"))
-    figures = [float(cell.split()[0]) for cell in table["quickstart"]]
+@patch.dict(os.environ)
+def test_the_benchmark_of_processes_gives_a_figure_for_each_column(capsys, monkeypatch):
+    monkeypatch.setitem(processes.CASES, "small", (1, {"batch_size": 4, "probe_samples": 20, "validation_samples": 20}))
+    monkeypatch.setattr("tuner.engine.local.WorkerProcess", InThisProcess)  # so that only the group imports torch
+    processes.main(["--cases", "small", "--rounds", "1"])
+    table = rows(capsys.readouterr().out)
+    figures = [float(cell.split()[0]) for cell in table["small"]]
     assert len(figures) == len(table["Case"]) and min(figures) > 0
 
 
