@@ -1,9 +1,12 @@
+import functools
 import gc
 import os
 import shutil
 from importlib import import_module
+from unittest.mock import patch
 
 import pytest
+from alembic.util.pyfiles import load_module_py
 from playwright.sync_api import sync_playwright
 
 from tests.support.harness import SUPPORT, Lab, free_port
@@ -22,6 +25,13 @@ find_config("toy:ToyConfig", str(SUPPORT))  # so that this process has one `toy`
 def _own_state_folder(tmp_path_factory):
     """So that the toy trainers stay out of the developer's record of trusted code."""
     os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _read_optunas_migrations_once():
+    """Optuna runs all their modules three times for each storage that it opens, which is a fifth of a small search."""
+    with patch("alembic.util.pyfiles.load_module_py", functools.cache(load_module_py)):
+        yield
 
 
 def _lab(path):

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import signal
 from subprocess import CalledProcessError
 from unittest.mock import patch
 
@@ -16,9 +17,12 @@ from tuner.errors import BadInput
 
 @pytest.fixture(autouse=True)
 def _undo_the_examples():
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
     with patch.dict(os.environ):
         yield
         mlflow.set_tracking_uri(None)
+    for number, handler in handlers.items():
+        signal.signal(number, handler)
 
 
 def _name(page):

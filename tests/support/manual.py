@@ -17,7 +17,7 @@ from PIL import Image
 from ruamel.yaml import YAML
 
 import tuner
-from tests.support.harness import ROOT
+from tests.support.harness import ROOT, InThisProcess
 from tuner.spec.load import load, load_request
 from tuner.spec.plan import Request
 from tuner.support.command import add_spec_arguments
@@ -129,7 +129,8 @@ def _as_options(overrides):
 class Reader:
     """Follows a page in a folder that has what the pages expect: some images, a script, and `examples/`.
 
-    `tuner.run` searches in this process, as Ray takes long to start. `tuner.run_search` uses the real Ray and MLflow.
+    `tuner.run` and `tuner.train` work in this process, as Ray and torch take long to start. `tuner.run_search` uses the
+    real Ray and MLflow.
     """
 
     def __init__(self, lab, command, monkeypatch):
@@ -144,6 +145,7 @@ class Reader:
         for name, value in lab.environment.items():
             monkeypatch.setenv(name, value)
         monkeypatch.setattr("tuner.engine.driver.run_on_ray", self._search_without_ray)
+        monkeypatch.setattr("tuner.engine.local.WorkerProcess", InThisProcess)
         monkeypatch.setattr(tuner, "run_search", self._small(tuner.run_search))
 
     def follow(self, page):
@@ -198,8 +200,7 @@ class Reader:
             arguments += _as_options(_tiny(_spec_as_written(module, arguments)))
         if module == "tuner.fid":
             arguments += ["--features", "pixels"]
-        takes_over_its_process = module == "tuner.train" or "--estimate" in arguments  # signals, threads and GPUs
-        if takes_over_its_process:
+        if "--estimate" in arguments:  # it measures its worker's process
             self.lab.python("-m", module, *arguments)
         else:
             self.command(module.removeprefix("tuner."), *arguments)

@@ -87,15 +87,15 @@ def test_the_result_says_whether_the_winner_copies_and_what_its_average_gains(la
     assert checkpoint["metrics"]["memorised"] < 0.05 and checkpoint["metrics"]["kid"] > 0
 
 
-def test_a_sheet_holds_the_samples_enlarged(lab):
-    lab.python("-m", "tuner.sample", "runs/toy", "--count", 4, "--to", "four", "--sheet", "new/sheet.PNG")
+def test_a_sheet_holds_the_samples_enlarged(lab, command):
+    command("sample", "runs/toy", "--count", 4, "--to", "four", "--sheet", "new/sheet.PNG")
     sheet, last = (np.asarray(Image.open(lab.path / name)) for name in ("new/sheet.PNG", "four/000003.png"))
     assert sheet.shape == (1030, 1030)
     np.testing.assert_array_equal(sheet[516:1028:64, 516:1028:64], last)
 
 
-def test_a_sheet_has_full_rows_where_it_can(lab):
-    lab.python("-m", "tuner.sample", "runs/toy", "--count", 48, "--sheet", "wide.png")
+def test_a_sheet_has_full_rows_where_it_can(lab, command):
+    command("sample", "runs/toy", "--count", 48, "--sheet", "wide.png")
     assert Image.open(lab.path / "wide.png").size == (8 * 130 + 2, 6 * 130 + 2)
 
 
@@ -119,14 +119,14 @@ def test_the_winner_trains_on_from_its_weights(lab):
     assert longer["best"]["value"] == pytest.approx(lab.result()["best"]["value"], rel=0.01)
 
 
-def test_samples_score_as_the_checkpoint_did_and_a_single_one_is_among_them(lab):
+def test_samples_score_as_the_checkpoint_did_and_a_single_one_is_among_them(lab, command):
     from sklearn.datasets import load_digits
 
     (lab.path / "real").mkdir()
     for index, digit in enumerate(load_digits().images):
         Image.fromarray(np.round(digit * 255 / 16).astype(np.uint8)).save(lab.path / f"real/{index}.png")
     lab.python("-m", "tuner.sample", "runs/toy", "--count", 2000, "--to", "many")
-    lab.python("-m", "tuner.sample", "runs/toy", "--count", 1, "--to", "one")
+    command("sample", "runs/toy", "--count", 1, "--to", "one")
     assert len(list((lab.path / "many").iterdir())) == 2000
     assert [path.read_bytes() for path in (lab.path / "one").iterdir()] == [(lab.path / "many/000000.png").read_bytes()]
     printed, _ = lab.start("-m", "tuner.fid", "real", "many", "--features", "pixels").communicate()
