@@ -1,10 +1,11 @@
 """A loopback server for one file, which misbehaves on request."""
 
 import hashlib
-import threading
 import time
 from contextlib import contextmanager, suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
+
+from tests.support.harness import loopback_server
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -41,10 +42,8 @@ class _Handler(BaseHTTPRequestHandler):
 @contextmanager
 def serving():
     """Each entry of its `script` spoils one request: "stall", "refuse", "busy", or the bytes to end after."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
+    with loopback_server(_Handler) as server:
         server.content, server.script, server.resumes = b"", [], True
         server.starts = []  # the byte from which each request asked
         server.url = f"http://127.0.0.1:{server.server_port}/file"
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
-        server.shutdown()

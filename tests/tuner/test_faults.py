@@ -10,7 +10,7 @@ import pytest
 from sqlalchemy import Engine, event
 from toy import Toy
 
-from tests.support.harness import alive, free_port, kill, wait_for
+from tests.support.harness import alive, free_port, kill, loopback_server, wait_for
 from tuner.errors import RunFailed
 from tuner.support.command import naming_a_full_disk
 from tuner.support.files import write_fault
@@ -57,9 +57,8 @@ class _Silent(http.server.BaseHTTPRequestHandler):
 def test_training_ends_while_mlflow_hangs_and_no_password_shows(lab):
     lab.write(trials=3, config={"trace": "trace.jsonl"})
     lab.trace.with_suffix(".hold").touch()
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), _Silent) as server:
+    with loopback_server(_Silent) as server:
         server.asked, server.released = threading.Event(), threading.Event()
-        threading.Thread(target=server.serve_forever, daemon=True).start()
         uri = f"http://me:hunter2@127.0.0.1:{server.server_port}"
         driver = lab.start_run(MLFLOW_TRACKING_URI=uri, MLFLOW_HTTP_REQUEST_TIMEOUT="900")
         wait_for(server.asked.is_set)
@@ -67,7 +66,6 @@ def test_training_ends_while_mlflow_hangs_and_no_password_shows(lab):
         wait_for((lab.output / "report.html").exists)  # all while the first call is unanswered
         server.released.set()
         printed = lab.finish(driver)
-        server.shutdown()
     assert "is not up to date" in printed
     assert "hunter2" not in printed + (lab.output / "tuner.log").read_text()
 

@@ -2,10 +2,11 @@
 
 import http.server
 import json
-import threading
 
 import pytest
 import ray
+
+from tests.support.harness import loopback_server
 
 RUNNING = {
     "type": "SUBMISSION",
@@ -35,11 +36,9 @@ class _Failing(http.server.BaseHTTPRequestHandler):
     ("arguments", "status"), [("submit toy.yaml", None), ("follow other", None), ("stop other", 500)]
 )
 def test_a_failed_request_is_named_without_a_traceback(lab, arguments, status):
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), _Failing) as server:
+    with loopback_server(_Failing) as server:
         server.status = status
-        threading.Thread(target=server.serve_forever, daemon=True).start()
         address = f"--address=http://127.0.0.1:{server.server_port}"
         printed = lab.python("-m", "tuner.job", *arguments.split(), address, status=1, RAY_AUTH_TOKEN="sesame")
-        server.shutdown()
     assert "A request to the Ray dashboard failed" in printed
     assert "Traceback" not in printed

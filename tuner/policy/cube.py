@@ -46,7 +46,7 @@ class Cube:
         return np.array(rows, float).reshape(len(rows), self.axes)
 
     def params(self, place: np.ndarray) -> Params:
-        """The nearest point of the space."""
+        """The point of the space that is nearest to a place in the cube."""
         return {key: _value(item, unit) for (key, item), unit in zip(self._space.items(), place.tolist(), strict=True)}
 
     def nearest(self, point: Params) -> Params:
