@@ -1,10 +1,14 @@
 """The number formats that training and evaluation compute in."""
 
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Literal
 
 import torch
+
+# torch's switches hold for the whole process, so threads that change and restore them have to take turns.
+_SWITCHES = threading.RLock()
 
 
 def best_precision(device: str) -> Literal["bf16", "fp32"]:
@@ -37,11 +41,6 @@ def full_precision() -> Iterator[None]:
     """
     backends: Any = torch.backends
     switches = backends.cuda.matmul, backends.mkldnn.matmul, backends.cudnn.conv, backends.cudnn.rnn
-    newer = [switch.fp32_precision for switch in switches]
-    older = (
-        _older_switch(torch.get_float32_matmul_precision, "highest"),
-        _older_switch(lambda: backends.cudnn.allow_tf32, True),
-    )
 
     def set_switches(matmul: str, convolution_tf32: bool, precisions: list[str]) -> None:
         torch.set_float32_matmul_precision(matmul)
@@ -49,21 +48,27 @@ def full_precision() -> Iterator[None]:
         for switch, precision in zip(switches, precisions, strict=True):
             switch.fp32_precision = precision
 
-    set_switches("highest", False, ["ieee"] * len(switches))
-    try:
-        with training_algorithms(benchmark=False):
+    with _SWITCHES, training_algorithms(benchmark=False):
+        newer = [switch.fp32_precision for switch in switches]
+        older = (
+            _older_switch(torch.get_float32_matmul_precision, "highest"),
+            _older_switch(lambda: backends.cudnn.allow_tf32, True),
+        )
+        set_switches("highest", False, ["ieee"] * len(switches))
+        try:
             yield
-    finally:
-        set_switches(*older, newer)
+        finally:
+            set_switches(*older, newer)
 
 
 @contextmanager
 def training_algorithms(benchmark: bool) -> Iterator[None]:
     """Allows only cuDNN's deterministic algorithms. With `benchmark`, cuDNN times them and uses the fastest."""
     cudnn = torch.backends.cudnn
-    before = cudnn.deterministic, cudnn.benchmark
-    cudnn.deterministic, cudnn.benchmark = True, benchmark
-    try:
-        yield
-    finally:
-        cudnn.deterministic, cudnn.benchmark = before
+    with _SWITCHES:
+        before = cudnn.deterministic, cudnn.benchmark
+        cudnn.deterministic, cudnn.benchmark = True, benchmark
+        try:
+            yield
+        finally:
+            cudnn.deterministic, cudnn.benchmark = before

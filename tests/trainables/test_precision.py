@@ -1,11 +1,15 @@
 """The settings at each convolution and matrix product. They act only on a GPU, but can be read anywhere."""
 
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 import torch
 from torch.overrides import TorchFunctionMode
 
 from trainables.gan import GanConfig
 from trainables.gan_mae import GanMaeConfig
+from trainables.precision import full_precision, training_algorithms
 
 GAN = GanConfig(data="digits", width=0.125, features="pixels", fake_samples=64, probe=True, probe_samples=64)
 
@@ -59,3 +63,20 @@ def test_the_gan_trains_with_the_fastest_repeatable_algorithms_and_leaves_the_se
         trainer.train(1)
     assert (seen.deterministic, seen.benchmark) == ({True}, {benchmark})
     assert not torch.backends.cudnn.deterministic and not torch.backends.cudnn.benchmark
+
+
+@pytest.mark.parametrize("settings", [full_precision, lambda: training_algorithms(benchmark=True)])
+def test_threads_that_overlap_keep_their_settings_and_leave_the_scripts_as_they_were(settings):
+    def read():
+        return torch.backends.cudnn.allow_tf32, torch.backends.cudnn.deterministic, torch.backends.cudnn.benchmark
+
+    def work(delay):
+        time.sleep(delay)
+        with settings():
+            time.sleep(0.1)
+            return read()
+
+    before, alone = read(), work(0)
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(work, [0, 0.05])) == [alone, alone]
+    assert read() == before != alone
