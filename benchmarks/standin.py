@@ -15,7 +15,6 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.utils._python_dispatch import return_and_correct_aliasing
-from torch.utils._pytree import tree_leaves, tree_map_only
 from torch.utils.backend_registration import _setup_privateuseone_for_python_backend
 from torch.utils.flop_counter import flop_registry
 
@@ -82,22 +81,37 @@ class DeviceTensor(Tensor):
         _refuse_mixing(operator, args, kwargs)
         _refuse_bad_layouts(operator, args)
         _usage.waits += _waits(operator, args, kwargs)
-        cpu_args, cpu_kwargs = tree_map_only(DeviceTensor, lambda tensor: tensor.values_on_cpu, (args, kwargs))
+        cpu_args, cpu_kwargs = _map_tensors(_values, (args, kwargs))
         if "device" in kwargs:
             cpu_kwargs["device"] = torch.device("cpu")
         result = _compute(operator, cpu_args, cpu_kwargs)
         _note_work(operator, cpu_args, cpu_kwargs, result)
         if result is None or _goes_to_host(operator, args, kwargs):
             return result
-        return return_and_correct_aliasing(operator, args, kwargs, tree_map_only(Tensor, DeviceTensor, result))
+        return return_and_correct_aliasing(operator, args, kwargs, _map_tensors(DeviceTensor, result))
+
+
+def _map_tensors(change: Callable[[Tensor], Tensor], value: Any) -> Any:
+    """For an operator's arguments or result. torch's `tree_map` would take half of the stand-in's time."""
+    if isinstance(value, Tensor):
+        return change(value)
+    if type(value) in (list, tuple):
+        return type(value)(_map_tensors(change, item) for item in value)
+    if type(value) is dict:
+        return {name: _map_tensors(change, item) for name, item in value.items()}
+    return value
+
+
+def _values(tensor: Tensor) -> Tensor:
+    return tensor.values_on_cpu if isinstance(tensor, DeviceTensor) else tensor
 
 
 def _compute(operator: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     """bf16 convolutions are summed in fp32, as on a GPU. A CPU without bf16 instructions would take minutes a step."""
     is_convolution = operator.overloadpacket in (aten.convolution, aten.convolution_backward)
     if is_convolution and args[0].dtype == torch.bfloat16:
-        result = operator(*tree_map_only(Tensor, Tensor.float, args), **kwargs)
-        return tree_map_only(Tensor, Tensor.bfloat16, result)
+        result = operator(*_map_tensors(Tensor.float, args), **kwargs)
+        return _map_tensors(Tensor.bfloat16, result)
     return operator(*args, **kwargs)
 
 
@@ -107,11 +121,16 @@ def _on_host(value: object) -> bool:
 
 def _refuse_mixing(operator: Any, args: Any, kwargs: dict[str, Any]) -> None:
     """CUDA allows only copies, single numbers, and the host's indices into its own tensor."""
-    if operator.overloadpacket is aten.copy_:
-        return
-    operands = [args[0], *args[2:]] if operator.overloadpacket in _INDEXING else tree_leaves((args, kwargs))
-    if any(_on_host(operand) and operand.ndim for operand in operands):
-        raise RuntimeError(f"{operator}: expected all tensors on the same device, but found {DEVICE} and cpu")
+
+    def check(operand: Tensor) -> Tensor:
+        if _on_host(operand) and operand.ndim:
+            raise RuntimeError(f"{operator}: expected all tensors on the same device, but found {DEVICE} and cpu")
+        return operand
+
+    if operator.overloadpacket in _INDEXING:
+        _map_tensors(check, [args[0], *args[2:]])
+    elif operator.overloadpacket is not aten.copy_:
+        _map_tensors(check, (args, kwargs))
 
 
 def _refuse_bad_layouts(operator: Any, args: Any) -> None:
