@@ -9,7 +9,7 @@ import pytest
 from alembic.util.pyfiles import load_module_py
 from playwright.sync_api import sync_playwright
 
-from tests.support.harness import SUPPORT, Lab, free_port
+from tests.support.harness import SUPPORT, Lab
 from tuner.spec.trainers import find_config
 from tuner.support.privacy import keep_local
 
@@ -101,8 +101,8 @@ def command(lab, monkeypatch, capsys):
 
 @pytest.fixture
 def no_mlflow():
-    """A closed port: it spares a test the making of a database, and the search must not mind."""
-    return {"MLFLOW_TRACKING_URI": f"http://me:hunter2@127.0.0.1:{free_port()}"}
+    """Spares a command MLflow's import and the making of its database. The search must not mind."""
+    return {"UNIMPORTABLE": "mlflow"}
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ import re
 import shlex
 import shutil
 import subprocess
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from ruamel.yaml import YAML
 
 import tuner
 from tests.support.harness import ROOT, InThisProcess
+from tuner.engine.slot import Slot
 from tuner.spec.load import load, load_request
 from tuner.spec.plan import Request
 from tuner.support.command import add_spec_arguments
@@ -146,6 +148,7 @@ class Reader:
             monkeypatch.setenv(name, value)
         monkeypatch.setattr("tuner.engine.driver.run_on_ray", self._search_without_ray)
         monkeypatch.setattr("tuner.engine.local.WorkerProcess", InThisProcess)
+        monkeypatch.setattr("tuner.engine.estimate.Slot", partial(Slot, InThisProcess))
         monkeypatch.setattr(tuner, "run_search", self._small(tuner.run_search))
 
     def follow(self, page):
@@ -200,10 +203,7 @@ class Reader:
             arguments += _as_options(_tiny(_spec_as_written(module, arguments)))
         if module == "tuner.fid":
             arguments += ["--features", "pixels"]
-        if "--estimate" in arguments:  # it measures its worker's process
-            self.lab.python("-m", module, *arguments)
-        else:
-            self.command(module.removeprefix("tuner."), *arguments)
+        self.command(module.removeprefix("tuner."), *arguments)
 
     def _search_without_ray(self, plan, folder, options, address, dashboard):
         self.lab.plan, self.lab.output = lambda: plan, folder.path

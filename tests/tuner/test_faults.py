@@ -40,7 +40,7 @@ def test_a_search_that_stops_on_failures_leaves_its_report(lab):
 
 
 def test_when_ray_itself_dies_the_search_stops_and_fails_no_trial(lab, no_mlflow):
-    lab.write(config={"pause": 0.5})
+    lab.write(config={"pause": 0.5}, resources={"cpus": 2})
     driver = lab.start_run(**no_mlflow)
     wait_for(lab.evaluations)
     kill([process for process in driver.children(recursive=True) if process.name() == "raylet"])
@@ -55,7 +55,7 @@ class _Silent(http.server.BaseHTTPRequestHandler):
 
 
 def test_training_ends_while_mlflow_hangs_and_no_password_shows(lab):
-    lab.write(trials=3, config={"trace": "trace.jsonl"})
+    lab.write(trials=3, config={"trace": "trace.jsonl"}, resources={"cpus": 2})
     lab.trace.with_suffix(".hold").touch()
     with loopback_server(_Silent) as server:
         server.asked, server.released = threading.Event(), threading.Event()

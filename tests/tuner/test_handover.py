@@ -28,7 +28,8 @@ runpy.run_module(sys.argv.pop(1), run_name="__main__")
 
 @pytest.fixture(scope="module")
 def lab(module_lab):
-    assert module_lab.python("-c", SEARCH).splitlines()[-1] == "Result 1"
+    one_slot = json.dumps({"CPU": 1, "GPU": 0})  # each would import torch
+    assert module_lab.python("-c", SEARCH, RAY_OVERRIDE_RESOURCES=one_slot).splitlines()[-1] == "Result 1"
     return module_lab
 
 

@@ -1,5 +1,6 @@
 """Loaded by every Python process that a test starts: refuses and records any call to an address beyond loopback."""
 
+import atexit
 import gc
 import ipaddress
 import os
@@ -34,7 +35,11 @@ def _record(line):
         log.write(line + "\n")
 
 
-gc.set_threshold(50_000)  # these processes spend most of their time importing, and a tenth of that collecting
+# The rest saves time: these processes spend most of theirs on importing.
+gc.set_threshold(50_000)
+atexit.register(gc.freeze)  # collecting the modules at the exit would take another second
+sys.modules["triton"] = None  # it serves only GPUs, and would report the frozen objects as leaks
+sys.modules.update(dict.fromkeys(os.environ.get("UNIMPORTABLE", "").split()))  # see the fixture `no_mlflow`
 
 if "GUARD_LOG" in os.environ:
     sys.addaudithook(_refuse_outside)

@@ -11,6 +11,8 @@ from trainables import CanExport, CanRescore, CanSample, Diverged, HasPictures, 
 from trainables.data.batches import to_pixels
 from trainables.gan import GanConfig
 
+pytestmark = pytest.mark.xdist_group("trained")
+
 DIGITS = {"data": "digits", "architecture": "dcgan", "width": 0.25, "features": "pixels", "fake_samples": 2000}
 
 
