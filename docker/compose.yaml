@@ -70,6 +70,9 @@ services:
       - -dir=/data
       - -ip=127.0.0.1
       - -master.port=9333
+      # The default value. Left out, SeaweedFS's parts reconnect to the master at the start, which about one time in ten
+      # leaves it spinning on two cores for good.
+      - -master.port.grpc=19333
       - -master.telemetry=false
       - -master.volumeSizeLimitMB=1024
       - -volume.port=8080

@@ -118,6 +118,11 @@ def test_no_port_that_the_hosts_users_can_reach_answers_without_its_secret(searc
     assert (answer(s3), answer(s3 + 10000)) == (403, "UNAVAILABLE")
 
 
+def test_seaweedfs_starts_without_the_reconnection_that_can_leave_it_spinning(stack):
+    log = (stack.path / "s3.log").read_text()
+    assert "+ client .s3@" in log and "redirected to leader" not in log
+
+
 def test_no_node_reports_home_or_probes_for_a_cloud(search):
     assert "dashboard.py" in search.lab.guard_log.read_text()
     assert search.lab.refused_calls() == []

@@ -54,13 +54,14 @@ class Stack:
         self.services = json.loads(config(self.secrets).stdout)["services"]
         self._free = _free_ports()
         self.ports = {port: next(self._free) for port in (5432, 8333, 9333, 8080, 8888, 5000, 6379, 8265)}
+        self.ports[19333] = self.ports[9333] + 10000
         self.path = Path(tempfile.mkdtemp(prefix="s", dir="/tmp"))
         self.environment = environment | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
         self.running = {}
 
     def local(self, text):
         text = re.sub(r"\b(postgres|s3|mlflow|head):(?=\d)", "127.0.0.1:", text)
-        text = re.sub(r"(?<=[:=])\d{4}\b", lambda port: str(self.ports.get(int(port[0]), port[0])), text)
+        text = re.sub(r"(?<=[:=])\d{4,5}\b", lambda port: str(self.ports.get(int(port[0]), port[0])), text)
         return text.replace("0.0.0.0", "127.0.0.1").replace("=/data", "=.")
 
     def variables(self, service):
