@@ -19,11 +19,6 @@ changes["include"][0]["ema"] = 0.05
 result = tuner.run_search("quickstart", "runs/toy", changes)
 print(type(result).__name__, result.best.trial)
 """
-WITHOUT_SEARCH_LIBRARIES = """
-import runpy, sys
-sys.modules.update(dict.fromkeys(["ray", "optuna", "mlflow", "sqlalchemy", "plotly"]))
-runpy.run_module(sys.argv.pop(1), run_name="__main__")
-"""
 
 
 @pytest.fixture(scope="module")
@@ -137,7 +132,8 @@ def test_samples_score_as_the_checkpoint_did_and_a_single_one_is_among_them(lab,
 
 
 def test_best_yaml_trains_the_winner_again_without_ray_optuna_or_mlflow(lab):
-    lab.python("-c", WITHOUT_SEARCH_LIBRARIES, "tuner.train", "runs/toy/best.yaml", "--output", "again")
+    search_libraries = "ray optuna mlflow sqlalchemy plotly"
+    lab.python("-m", "tuner.train", "runs/toy/best.yaml", "--output", "again", UNIMPORTABLE=search_libraries)
     again = json.loads((lab.path / "again/result.json").read_text())
     assert again["trials"][0]["history"] == lab.result()["trials"][1]["history"]
     assert Folder(str(lab.path / "again")).best.is_dir()

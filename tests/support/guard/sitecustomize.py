@@ -39,7 +39,7 @@ def _record(line):
 gc.set_threshold(50_000)
 atexit.register(gc.freeze)  # collecting the modules at the exit would take another second
 sys.modules["triton"] = None  # it serves only GPUs, and would report the frozen objects as leaks
-sys.modules.update(dict.fromkeys(os.environ.get("UNIMPORTABLE", "").split()))  # see the fixture `no_mlflow`
+sys.modules.update(dict.fromkeys(os.environ.get("UNIMPORTABLE", "").split()))  # what a test must do without
 
 if "GUARD_LOG" in os.environ:
     sys.addaudithook(_refuse_outside)
